@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"runtime/debug"
-	"time"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/prometheus/client_golang/prometheus"
@@ -121,10 +120,11 @@ func connectDynamoDB(ctx context.Context, c config.Config, backends *bqsync.Back
 // Serve answers requests until ctx ends. Work in hand then checkpoints, within config.ShutdownGrace.
 func (a *App) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler:           a.Router,
-		ReadHeaderTimeout: 10 * time.Second,
-		MaxHeaderBytes:    2 * web.MaxParameterBytes,
-		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelError),
+		Handler:        a.Router,
+		ReadTimeout:    web.ReadTimeout,
+		IdleTimeout:    -1, // Cloud Run's proxy closes idle connections; closing one first could fail its next request
+		MaxHeaderBytes: 2 * web.MaxParameterBytes,
+		ErrorLog:       slog.NewLogLogger(slog.Default().Handler(), slog.LevelError),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

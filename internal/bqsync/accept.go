@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"time"
 
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
@@ -110,9 +109,9 @@ func (s *Service) Cancel(ctx context.Context, id string) (*runstate.Run, error) 
 		case run.Outcome == runstate.Cancelled:
 			return errAlreadyCancelled
 		case run.Outcome != "":
-			return problem.New(http.StatusConflict, fmt.Sprintf("the run has already ended as %s", run.Outcome), "There is nothing to cancel.")
+			return problem.New(problem.Conflict, fmt.Sprintf("the run has already ended as %s", run.Outcome), "There is nothing to cancel.")
 		case run.Phase == runstate.Publish:
-			return problem.New(http.StatusConflict, "the run is publishing, which cannot be cancelled", "Wait for it to end.")
+			return problem.New(problem.Conflict, "the run is publishing, which cannot be cancelled", "Wait for it to end.")
 		}
 		run.Step++
 		conclude(run, runstate.Cancelled, nil)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"time"
 
 	"github.com/kindsync/kindsync/internal/bqsync/queue"
@@ -41,7 +40,7 @@ func (s *Service) Work(ctx context.Context, task queue.Task, retries int) error 
 	}
 	s.metrics.tasks.WithLabelValues("retried").Inc()
 	if s.draining.Err() != nil {
-		return problem.New(http.StatusServiceUnavailable, "the instance is shutting down", "Another takes the task.")
+		return problem.New(problem.Unavailable, "the instance is shutting down", "Another takes the task.")
 	}
 	if retries >= troubleAfter && task.Run != "" {
 		_, noteErr := s.backends.State.Modify(ctx, task.Run, func(run *runstate.Run) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync/atomic"
 
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
@@ -24,7 +23,7 @@ func checkMaxReads(run *runstate.Run, more int64) error {
 	if limit == nil || run.Counts.BilledReads+more <= *limit {
 		return nil
 	}
-	return problem.New(http.StatusUnprocessableEntity, fmt.Sprintf("the run needs more Datastore reads than maxReads=%d", *limit),
+	return problem.New(problem.OverLimit, fmt.Sprintf("the run needs more Datastore reads than maxReads=%d", *limit),
 		"The table is unchanged. See what it needs with dryRun=true, and raise maxReads.")
 }
 
@@ -84,7 +83,7 @@ func countSpans(ctx context.Context, reader *source.Reader, spans []source.Span,
 
 func checkMaxDeletes(run *runstate.Run, deletes int64) error {
 	if limit := run.Request.MaxDeletes; limit != nil && deletes > *limit {
-		return problem.New(http.StatusUnprocessableEntity, fmt.Sprintf("the run would delete %d rows, more than maxDeletes=%d", deletes, *limit),
+		return problem.New(problem.OverLimit, fmt.Sprintf("the run would delete %d rows, more than maxDeletes=%d", deletes, *limit),
 			"The table is unchanged. If the entities were deleted on purpose, raise maxDeletes.")
 	}
 	return nil

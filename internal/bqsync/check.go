@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -96,7 +95,7 @@ func (s *Service) check(ctx context.Context, request runstate.Request) (*checked
 func (c *checked) bind(table *runstate.Table) error {
 	if table.Source != c.source && table.Source.Kind != "" {
 		if c.target != nil || table.Current != nil {
-			return problem.New(http.StatusConflict, fmt.Sprintf("table %s mirrors %s", table.Ref, describe(table.Source)),
+			return problem.New(problem.Conflict, fmt.Sprintf("table %s mirrors %s", table.Ref, describe(table.Source)),
 				"Pass table= with an unused name, or drop the table first.")
 		}
 		// What was excluded stays so: leaking by default is the worse surprise.
@@ -126,7 +125,7 @@ func (c *checked) checkSettings() error {
 		return problem.BadParameter("rebuild", "the rows that deletes=keep has kept cannot be read again",
 			"Sync into a new table, or pass reset=deletes to let them go.")
 	case request.Verify && (c.table == nil || c.target == nil && !request.Repair):
-		return problem.New(http.StatusNotFound, fmt.Sprintf("there is no synced table %s to verify", request.Table), "Sync the kind first.")
+		return problem.New(problem.NotFound, fmt.Sprintf("there is no synced table %s to verify", request.Table), "Sync the kind first.")
 	case request.System == runstate.DynamoDB &&
 		(settings.Incremental || request.Verify || request.Keys != nil || request.Database != "" || !request.DefaultScope || request.MaxReads != nil):
 		return problem.BadParameter("source", "a DynamoDB table is only ever synced whole",
@@ -139,7 +138,7 @@ func (c *checked) checkSettings() error {
 func (s *Service) checkSourceExists(ctx context.Context, c *checked) error {
 	if c.source.System == runstate.DynamoDB {
 		if !slices.Contains(s.backends.DynamoDBTables, c.source.Kind) {
-			return problem.New(http.StatusForbidden, fmt.Sprintf("parameter kind: %s is not an allowed source", describe(c.source)),
+			return problem.New(problem.Forbidden, fmt.Sprintf("parameter kind: %s is not an allowed source", describe(c.source)),
 				"Add it to the service's DYNAMODB_SOURCE_TABLES; DynamoDB is off without MESSAGING_TABLE_PREFIX.")
 		}
 		_, _, err := s.backends.DynamoDB.Describe(ctx, c.source.Kind)
@@ -169,7 +168,7 @@ func (s *Service) checkKindExists(ctx context.Context, of runstate.Source, scope
 			return err
 		}
 		if len(others) > 0 {
-			return problem.New(http.StatusNotFound, message+", but has some in "+strings.Join(others, ", "), "Pass namespace=NAME or namespace=*.")
+			return problem.New(problem.NotFound, message+", but has some in "+strings.Join(others, ", "), "Pass namespace=NAME or namespace=*.")
 		}
 	}
 	kinds, err := s.kindsIn(ctx, of.Database, namespaces[:min(len(namespaces), probesAtOnce)])
@@ -179,5 +178,5 @@ func (s *Service) checkKindExists(ctx context.Context, of runstate.Source, scope
 	if nearest := problem.Nearest(of.Kind, kinds, suggestions); len(nearest) > 0 {
 		message += fmt.Sprintf("; the nearest kinds are %q", nearest)
 	}
-	return problem.New(http.StatusNotFound, message, remedy)
+	return problem.New(problem.NotFound, message, remedy)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"net/http"
 	"slices"
 
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
@@ -153,7 +152,7 @@ func parseListed(run *runstate.Run, row warehouse.ListedKey) (*datastorepb.Key, 
 	key, err := keypath.ParseText(row.Key, row.Namespace)
 	// A key in any other form was put there by hand, and looking it up would not settle its row.
 	if err != nil || keypath.Kind(key) != run.Source.Kind || keypath.Text(key) != row.Key {
-		return nil, problem.New(http.StatusConflict, fmt.Sprintf("table %s has a row whose %s is not one of the kind's keys", run.Request.Table, schema.ColKey),
+		return nil, problem.New(problem.Conflict, fmt.Sprintf("table %s has a row whose %s is not one of the kind's keys", run.Request.Table, schema.ColKey),
 			"Run with mode=full, which deletes it.")
 	}
 	return key, nil
@@ -163,7 +162,7 @@ func checkKeptRowsDoNotRound(rows []warehouse.ListedKey, missing []*datastorepb.
 	for _, key := range missing {
 		gone := warehouse.ListedKey{Namespace: key.GetPartitionId().GetNamespaceId(), Key: keypath.Text(key), Reason: warehouse.Rounds}
 		if slices.Contains(rows, gone) {
-			return problem.New(http.StatusConflict,
+			return problem.New(problem.Conflict,
 				fmt.Sprintf("a column has to widen to FLOAT, which would round an integer in the kept row of deleted entity %s", gone.Key),
 				"Copy that row elsewhere and delete it from the table, then run again.")
 		}

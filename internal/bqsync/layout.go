@@ -3,7 +3,6 @@ package bqsync
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -94,7 +93,7 @@ func (s *Service) checkLayout(ctx context.Context, c *checked) error {
 	}
 	if want := l.partitioning; want != nil && c.target != nil {
 		if has := c.target.TimePartitioning; has == nil || has.Field != want.Field || has.Type != want.Type {
-			return problem.New(http.StatusConflict, fmt.Sprintf("parameter partitionBy: BigQuery cannot change how %s is partitioned", c.request.Table),
+			return problem.New(problem.Conflict, fmt.Sprintf("parameter partitionBy: BigQuery cannot change how %s is partitioned", c.request.Table),
 				"Pass table= with a new name, or drop the table and send this request again.")
 		}
 	}

@@ -3,7 +3,6 @@ package bqsync
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -51,7 +50,7 @@ func (s *Service) RecordChange(ctx context.Context, key *datastorepb.Key) error 
 		key:       keypath.Text(key),
 	}
 	if _, err := keypath.ParseText(change.key, change.namespace); err != nil || !keypath.IsNamespace(change.namespace) {
-		return problem.New(http.StatusBadRequest, "the event's entity has no valid, complete key", "Send Datastore's events unchanged.")
+		return problem.New(problem.Invalid, "the event's entity has no valid, complete key", "Send Datastore's events unchanged.")
 	}
 	// Storing a change to our own state would raise another event.
 	if IsStateKind(change.source.Kind) {
@@ -183,7 +182,7 @@ func (s *Service) flush(ctx context.Context, id string) error {
 		Mode:    runstate.Live,
 	}, func(stored *runstate.Table) error {
 		if stored.Source != table.Source {
-			return problem.New(http.StatusConflict, "the table is no longer followed", "")
+			return problem.New(problem.Conflict, "the table is no longer followed", "")
 		}
 		return nil
 	})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
@@ -129,7 +128,7 @@ func noteMember(parent *runstate.Run, member *runstate.Member, run *runstate.Run
 		return
 	}
 	if run.Error != nil {
-		member.Error = problem.New(0, fmt.Sprintf("%.300s", run.Error.Message), run.Error.Remedy)
+		member.Error = problem.New(problem.Permanent, fmt.Sprintf("%.300s", run.Error.Message), run.Error.Remedy)
 	}
 	c := run.Counts
 	parent.Counts.Add(runstate.Counts{EntitiesRead: c.EntitiesRead, BilledReads: c.BilledReads, StagedBytes: c.StagedBytes, BigQueryBytes: c.BigQueryBytes})
@@ -152,7 +151,7 @@ func concludeMembers(run *runstate.Run) {
 		conclude(run, runstate.Done, nil)
 		return
 	}
-	conclude(run, runstate.Failed, problem.New(http.StatusBadGateway,
+	conclude(run, runstate.Failed, problem.New(problem.Permanent,
 		fmt.Sprintf("%d of %d kinds were not synced, the first being %q", len(failed), len(run.Members), failed[0].Kind),
 		"The others were. Each kind's error and remedy is listed under kinds."))
 }

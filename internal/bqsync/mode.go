@@ -3,7 +3,6 @@ package bqsync
 import (
 	"context"
 	"fmt"
-	"net/http"
 
 	"cloud.google.com/go/bigquery"
 
@@ -61,7 +60,7 @@ func (p *planner) chooseMode(ctx context.Context, table *runstate.Table, target 
 	run.Mode, run.Work.Namespaces = modeOf(run.Request, table, reason != "")
 	switch {
 	case run.Mode == runstate.Verify && (target == nil || warehouse.Column(target.Schema, schema.ColKey) == nil):
-		return problem.New(http.StatusNotFound, fmt.Sprintf("table %s is gone", table.Ref), "Sync the kind, and it is rebuilt.")
+		return problem.New(problem.NotFound, fmt.Sprintf("table %s is gone", table.Ref), "Sync the kind, and it is rebuilt.")
 	case reason == "":
 		return nil
 	case run.Mode == runstate.Verify:

@@ -3,7 +3,6 @@ package bqsync
 import (
 	"crypto/sha256"
 	"fmt"
-	"net/http"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -55,7 +54,7 @@ func (s *Service) checkDestination(table warehouse.Ref) error {
 		return problem.BadParameter("table", fmt.Sprintf("%.100q is not a table name", table.Table),
 			"Use up to 1,024 bytes of letters, digits, underscores, dashes and spaces, without the dataset.")
 	case !s.config.AllowsDestination(table.Project, table.Dataset):
-		return problem.New(http.StatusForbidden,
+		return problem.New(problem.Forbidden,
 			fmt.Sprintf("parameters project and dataset: %s:%s is not an allowed destination", table.Project, table.Dataset),
 			"Add it to the service's ALLOWED_DESTINATIONS.")
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -151,19 +150,19 @@ func (s *Service) prepareSwap(ctx context.Context, run *runstate.Run, merge ware
 		return err
 	}
 	if guarded {
-		return problem.New(http.StatusConflict,
+		return problem.New(problem.Conflict,
 			fmt.Sprintf("a column of %s has to change type, and replacing the table's contents would drop its row access policies", ref),
 			"Take away readers' access, drop the row access policies, run again, then create the policies and restore access.")
 	}
 	if !warehouse.KeepsValues(target.Schema, wanted) {
 		if run.Mode != runstate.Full || merge.KeepDeleted {
-			return problem.New(http.StatusConflict, fmt.Sprintf("a column of %s has to change type, and not every row can be read again", ref),
+			return problem.New(problem.Conflict, fmt.Sprintf("a column of %s has to change type, and not every row can be read again", ref),
 				"Run with mode=full and without deletes=keep, or sync into a new table.")
 		}
 	}
 	if by := target.TimePartitioning; by != nil && by.Field != "" {
 		if f := warehouse.Column(wanted, by.Field); f == nil || f.Repeated || f.Type != warehouse.Column(target.Schema, by.Field).Type {
-			return problem.New(http.StatusConflict, fmt.Sprintf("%s is partitioned by %s, which would no longer be a TIMESTAMP", ref, by.Field),
+			return problem.New(problem.Conflict, fmt.Sprintf("%s is partitioned by %s, which would no longer be a TIMESTAMP", ref, by.Field),
 				"Drop the table and run again with reset=partitionBy.")
 		}
 	}

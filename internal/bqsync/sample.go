@@ -3,7 +3,6 @@ package bqsync
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
@@ -92,7 +91,7 @@ func observe(profile *schema.Profile, pages ...source.Page) error {
 }
 
 func unreadableEntity(err error) error {
-	return problem.New(http.StatusBadGateway, fmt.Sprintf("the source sent an entity that cannot be read: %v", err),
+	return problem.New(problem.Permanent, fmt.Sprintf("the source sent an entity that cannot be read: %v", err),
 		"The table is unchanged. Run again, and report it if it recurs.")
 }
 

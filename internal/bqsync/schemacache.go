@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 
@@ -58,7 +57,7 @@ func (c *schemaCache) get(ctx context.Context, run *runstate.Run, round runstate
 	}
 	entry, err := c.records.Find(ctx, schemaKey(round))
 	if errors.Is(err, kv.NotFound) {
-		return nil, problem.New(http.StatusGone, "the run has outlived its staging table", "Run again.")
+		return nil, problem.New(problem.Permanent, "the run has outlived its staging table", "Run again.")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read a staging schema: %w", err)

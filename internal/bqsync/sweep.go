@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -76,7 +75,7 @@ func (s *Service) sweepRun(ctx context.Context, run *runstate.Run, occasion stri
 		}
 	}
 	if time.Since(progressed) > hopelessAfter && run.Phase != runstate.Kinds && run.Phase != runstate.Publish && run.Outcome == "" {
-		return 0, s.abandon(ctx, run, problem.New(http.StatusGatewayTimeout,
+		return 0, s.abandon(ctx, run, problem.New(problem.Permanent,
 			fmt.Sprintf("the run made no progress for %v. %s", hopelessAfter, run.Trouble),
 			"The table is unchanged. Check that the queue is running and that /preflight passes, then run again."))
 	}

@@ -3,7 +3,6 @@ package bqsync
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"time"
 
 	"cloud.google.com/go/bigquery"
@@ -76,7 +75,7 @@ func (s *Service) Tables(ctx context.Context) ([]*runstate.Table, error) {
 func (s *Service) Table(ctx context.Context, ref warehouse.Ref) (*runstate.Table, *schema.Schema, error) {
 	table, published, err := s.backends.State.Table(ctx, ref)
 	if err == nil && table == nil {
-		err = problem.New(http.StatusNotFound, fmt.Sprintf("table %.1100s is not synced", ref), "GET /status lists those that are.")
+		err = problem.New(problem.NotFound, fmt.Sprintf("table %.1100s is not synced", ref), "GET /status lists those that are.")
 	}
 	return table, published, err
 }
@@ -88,7 +87,7 @@ func (s *Service) Forget(ctx context.Context, ref warehouse.Ref) error {
 	}
 	return s.backends.State.Forget(ctx, ref, func(table *runstate.Table) error {
 		if table.Current != nil {
-			return problem.New(http.StatusConflict, fmt.Sprintf("run %s is working on %s", table.Current.Run, ref), "Cancel it, or wait.")
+			return problem.New(problem.Conflict, fmt.Sprintf("run %s is working on %s", table.Current.Run, ref), "Cancel it, or wait.")
 		}
 		return nil
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"cloud.google.com/go/bigquery"
 
@@ -20,7 +19,7 @@ func (s *Service) checkOwner(ctx context.Context, ref warehouse.Ref, target *big
 		return nil
 	}
 	foreign := func(why string) error {
-		return problem.New(http.StatusConflict, fmt.Sprintf("table %s %s", ref, why), fmt.Sprintf(
+		return problem.New(problem.Conflict, fmt.Sprintf("table %s %s", ref, why), fmt.Sprintf(
 			"Pass table= with an unused name, or drop the table. If it is a restored copy of this kind's table, give it the label %s:%s.",
 			warehouse.OwnerLabel, of.ID()))
 	}
@@ -48,7 +47,7 @@ func (s *Service) checkOwner(ctx context.Context, ref warehouse.Ref, target *big
 // errReplanned reports that the run has gone back to Plan.
 var errReplanned = errors.New("the table was replaced during the run")
 
-var errTableRecordGone = problem.New(http.StatusConflict, "the table's record was deleted from the state database during the run",
+var errTableRecordGone = problem.New(problem.Conflict, "the table's record was deleted from the state database during the run",
 	"Send the request again, with all of the table's settings.")
 
 // A destination is a table as BigQuery and the state database have it.
@@ -97,7 +96,7 @@ func publishedSchema(ref warehouse.Ref, stored *schema.Schema, target *bigquery.
 		err = fmt.Errorf("without %s and %s its rows cannot be told apart", schema.ColKey, schema.ColNamespace)
 	}
 	if err != nil {
-		return nil, problem.New(http.StatusConflict, fmt.Sprintf("table %s: %v", ref, err), "Drop the table; the next run makes it again.")
+		return nil, problem.New(problem.Conflict, fmt.Sprintf("table %s: %v", ref, err), "Drop the table; the next run makes it again.")
 	}
 	return published, nil
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/kindsync/kindsync/internal/duration"
 )
 
 // A project ID has no dot, but an old one may be scoped by a domain, which has:
@@ -173,7 +175,7 @@ func (r *reader) number(name string, fallback, least, most int) int {
 
 func (r *reader) duration(name string, fallback time.Duration) time.Duration {
 	value := cmp.Or(r.get(name), fallback.String())
-	d, err := time.ParseDuration(value)
+	d, err := duration.Parse(value)
 	if err != nil || d <= 0 {
 		r.reject(name, value, "a positive duration such as 10m")
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/kv"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 func etag(value []byte) string { return fmt.Sprintf(`"%x"`, sha256.Sum224(value)) }
@@ -36,9 +35,9 @@ func precondition(r *http.Request) func(*kv.KV, bool) error {
 	return func(entry *kv.KV, exists bool) error {
 		switch {
 		case match != nil && (!exists || !listsTag(match, entry)):
-			return problem.New(http.StatusPreconditionFailed, "the value is not the one that If-Match names", "Read it again, and retry with its ETag.")
+			return web.Refuse(http.StatusPreconditionFailed, "the value is not the one that If-Match names", "Read it again, and retry with its ETag.")
 		case noneMatch != nil && exists && listsTag(noneMatch, entry):
-			return problem.New(http.StatusPreconditionFailed, "the key has a value that If-None-Match rules out", "Read it, and use If-Match to replace it.")
+			return web.Refuse(http.StatusPreconditionFailed, "the key has a value that If-None-Match rules out", "Read it, and use If-Match to replace it.")
 		}
 		return nil
 	}

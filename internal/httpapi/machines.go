@@ -14,7 +14,6 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/source"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 // These routes are called by Cloud Tasks, Cloud Scheduler and Eventarc, which repeat whatever is not answered 2xx.
@@ -32,7 +31,7 @@ func (s *Server) work(w http.ResponseWriter, r *http.Request) error {
 	}
 	var task queue.Task
 	if err := json.Unmarshal(body, &task); err != nil || task.Version != queue.FormatVersion {
-		return problem.New(http.StatusBadRequest, fmt.Sprintf("the body is not a task of format %d", queue.FormatVersion),
+		return web.Refuse(http.StatusBadRequest, fmt.Sprintf("the body is not a task of format %d", queue.FormatVersion),
 			"During a rollout, an instance of the newer release takes it on a retry.")
 	}
 	retries, _ := strconv.Atoi(r.Header.Get("X-CloudTasks-TaskRetryCount"))
@@ -62,10 +61,10 @@ func (s *Server) sweep(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) recordEvent(w http.ResponseWriter, r *http.Request) error {
 	const remedy = "Point a Datastore trigger here, made with --event-data-content-type=application/protobuf."
 	if eventType := r.Header.Get("Ce-Type"); !strings.HasPrefix(eventType, eventTypePrefix) {
-		return problem.New(http.StatusBadRequest, fmt.Sprintf("header ce-type: %.100q is not a Datastore entity event", eventType), remedy)
+		return web.Refuse(http.StatusBadRequest, fmt.Sprintf("header ce-type: %.100q is not a Datastore entity event", eventType), remedy)
 	}
 	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); !strings.HasSuffix(mediaType, "protobuf") {
-		return problem.New(http.StatusUnsupportedMediaType, "the event's data is not application/protobuf", remedy)
+		return web.Refuse(http.StatusUnsupportedMediaType, "the event's data is not application/protobuf", remedy)
 	}
 	body, err := web.ReadBody(w, r, maxEventBytes)
 	if err != nil {
@@ -73,7 +72,7 @@ func (s *Server) recordEvent(w http.ResponseWriter, r *http.Request) error {
 	}
 	key, err := source.KeyOfEvent(body)
 	if err != nil {
-		return problem.New(http.StatusBadRequest, "the body is not EntityEventData: "+err.Error(), remedy)
+		return web.Refuse(http.StatusBadRequest, "the body is not EntityEventData: "+err.Error(), remedy)
 	}
 	if key.PartitionId == nil {
 		key.PartitionId = new(datastorepb.PartitionId)

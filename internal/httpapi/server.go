@@ -19,7 +19,6 @@ import (
 	"github.com/kindsync/kindsync/internal/logging"
 	"github.com/kindsync/kindsync/internal/messaging"
 	"github.com/kindsync/kindsync/internal/preflight"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 // A Server holds what the routes call.
@@ -92,7 +91,7 @@ func (s *Server) Router() chi.Router {
 func (s *Server) AdminHandler(w http.ResponseWriter, r *http.Request) { s.Admin.ServeHTTP(w, r) }
 
 func notFound(_ http.ResponseWriter, r *http.Request) error {
-	return problem.New(http.StatusNotFound, fmt.Sprintf("there is no route %.200q", r.URL.Path), "/openapi.yaml lists the routes.")
+	return web.Refuse(http.StatusNotFound, fmt.Sprintf("there is no route %.200q", r.URL.Path), "/openapi.yaml lists the routes.")
 }
 
 func methodNotAllowed(router chi.Router) web.Handler {
@@ -104,6 +103,6 @@ func methodNotAllowed(router chi.Router) web.Handler {
 			}
 		}
 		w.Header().Set("Allow", strings.Join(allowed, ", "))
-		return problem.New(http.StatusMethodNotAllowed, fmt.Sprintf("this route does not take %.20q", r.Method), "Use "+strings.Join(allowed, " or ")+".")
+		return web.Refuse(http.StatusMethodNotAllowed, fmt.Sprintf("this route does not take %.20q", r.Method), "Use "+strings.Join(allowed, " or ")+".")
 	}
 }

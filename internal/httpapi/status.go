@@ -40,7 +40,7 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) error {
 	if len(faulty) == 0 {
 		return web.WriteJSON(w, http.StatusOK, statusReply{OK: true, Tables: all})
 	}
-	return web.WriteJSON(w, http.StatusServiceUnavailable, statusReply{Tables: faulty, Error: problem.New(0,
+	return web.WriteJSON(w, http.StatusServiceUnavailable, statusReply{Tables: faulty, Error: problem.New(problem.Unavailable,
 		fmt.Sprintf("%d of %d tables failed or are too old", len(faulty), len(all)),
 		"Mend each and sync it again, or stop following it with POST /bq/table/forget.")})
 }

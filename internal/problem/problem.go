@@ -5,12 +5,26 @@ package problem
 import (
 	"errors"
 	"fmt"
-	"net/http"
+)
+
+// A Kind says what sort of thing went wrong.
+type Kind int
+
+// The kinds.
+const (
+	Permanent   Kind = iota // a backend refuses the work, or cannot do it
+	Invalid                 // the request is wrong in itself
+	Forbidden               // the service's configuration or permissions rule it out
+	NotFound                // something that it names is not there
+	Conflict                // it does not fit the present state
+	OverLimit               // a quota or a cap is used up
+	Unavailable             // the service cannot do this until an operator acts
+	Corrupt                 // stored data is not in the form that the service wrote
 )
 
 // An Error is safe to show to a caller: it never holds a property's value.
 type Error struct {
-	Status  int    `json:"-"` // the HTTP status that fits it
+	Kind    Kind   `json:"-"`
 	Message string `json:"message"`
 	Remedy  string `json:"remedy"`
 }
@@ -18,17 +32,23 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 
 // New returns a problem and the next step for whoever meets it.
-func New(status int, message, remedy string) *Error {
-	return &Error{Status: status, Message: message, Remedy: remedy}
+func New(kind Kind, message, remedy string) *Error {
+	return &Error{Kind: kind, Message: message, Remedy: remedy}
 }
 
-// BadParameter returns a 400 that names the parameter at fault.
+// BadParameter returns an Invalid problem that names the parameter at fault.
 func BadParameter(name, cause, remedy string) *Error {
-	return New(http.StatusBadRequest, fmt.Sprintf("parameter %s: %s", name, cause), remedy)
+	return New(Invalid, fmt.Sprintf("parameter %s: %s", name, cause), remedy)
 }
 
 // From returns the problem that err wraps, or nil.
 func From(err error) *Error {
 	p, _ := errors.AsType[*Error](err)
 	return p
+}
+
+// Is reports whether err wraps a problem of that kind.
+func Is(err error, kind Kind) bool {
+	p := From(err)
+	return p != nil && p.Kind == kind
 }

@@ -10,7 +10,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -65,7 +64,7 @@ func (r *Reader) Scan(ctx context.Context, table string, segment, segments int, 
 			input.ExclusiveStartKey = schema.itemKey(position.After)
 		}
 		if input.ExclusiveStartKey == nil {
-			return nil, nil, problem.New(http.StatusConflict,
+			return nil, nil, problem.New(problem.Conflict,
 				fmt.Sprintf("the saved position does not fit the keys of DynamoDB table %q", table), "Start a new run.")
 		}
 	}
@@ -130,7 +129,7 @@ func (r *Reader) keySchema(ctx context.Context, table string) (keySchema, error)
 func (r *Reader) describe(ctx context.Context, table string) (*types.TableDescription, error) {
 	out, err := r.client.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &table})
 	if awsclient.ErrorCode(err) == "ValidationException" {
-		return nil, problem.New(http.StatusBadRequest, fmt.Sprintf("%.300q is not a DynamoDB table name", table),
+		return nil, problem.New(problem.Invalid, fmt.Sprintf("%.300q is not a DynamoDB table name", table),
 			"A name has 3 to 255 letters, digits, dots, hyphens and underscores.")
 	}
 	if err != nil {
@@ -142,7 +141,7 @@ func (r *Reader) describe(ctx context.Context, table string) (*types.TableDescri
 func explain(err error, table string) error {
 	subject := fmt.Sprintf("DynamoDB table %q", table)
 	if awsclient.ErrorCode(err) == "ResourceNotFoundException" {
-		return problem.New(http.StatusNotFound, subject+" does not exist",
+		return problem.New(problem.NotFound, subject+" does not exist",
 			"Check the name and AWS_REGION. The chat tables are created by the chat-tables command.")
 	}
 	return awsclient.ExplainDenial(fmt.Errorf("read %s: %w", subject, err), subject)

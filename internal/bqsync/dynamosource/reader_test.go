@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -171,25 +170,26 @@ func TestDescribe(t *testing.T) {
 }
 
 func TestOnlyPermanentFailuresAreProblems(t *testing.T) {
+	const transient problem.Kind = -1
 	for _, tc := range []struct {
 		code, cursor string
-		status       int // 0 for a failure worth retrying
+		kind         problem.Kind
 	}{
-		{"ResourceNotFoundException", "", http.StatusNotFound},
-		{"AccessDeniedException", "", http.StatusBadGateway},
-		{"ProvisionedThroughputExceededException", "", 0},
-		{"InternalServerError", `{"format": 1, "after": ["a"]}`, 0},
-		{"InternalServerError", `{"format": 2, "after": ["a"]}`, http.StatusConflict},
-		{"InternalServerError", `{"format": 1, "after": ["a", "b"]}`, http.StatusConflict},
+		{"ResourceNotFoundException", "", problem.NotFound},
+		{"AccessDeniedException", "", problem.Permanent},
+		{"ProvisionedThroughputExceededException", "", transient},
+		{"InternalServerError", `{"format": 1, "after": ["a"]}`, transient},
+		{"InternalServerError", `{"format": 2, "after": ["a"]}`, problem.Conflict},
+		{"InternalServerError", `{"format": 1, "after": ["a", "b"]}`, problem.Conflict},
 	} {
 		reader, _ := scripted(t, "S", dynamotest.Refusal(tc.code))
 		_, _, err := reader.Scan(t.Context(), "t", 0, 1, []byte(tc.cursor))
-		status := 0
+		kind := transient
 		if p := problem.From(err); p != nil && p.Remedy != "" {
-			status = p.Status
+			kind = p.Kind
 		}
-		if err == nil || status != tc.status {
-			t.Errorf("%+v: error %v with status %d", tc, err, status)
+		if err == nil || kind != tc.kind {
+			t.Errorf("%+v: error %v of kind %d", tc, err, kind)
 		}
 	}
 }

@@ -115,7 +115,7 @@ func TestScanAndLookupAgree(t *testing.T) {
 		})
 	}
 
-	if _, _, err := reader.Describe(t.Context(), backend.Prefix(t)); problem.From(err) == nil || problem.From(err).Status != http.StatusNotFound {
+	if _, _, err := reader.Describe(t.Context(), backend.Prefix(t)); !problem.Is(err, problem.NotFound) {
 		t.Errorf("describing a missing table: error %v, want a 404", err)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math/big"
-	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -59,7 +58,7 @@ func toValue(attribute types.AttributeValue) (*datastorepb.Value, error) {
 		entity, err := toEntity(v.Value)
 		return entityValue(entity), err
 	}
-	return nil, problem.New(http.StatusNotImplemented,
+	return nil, problem.New(problem.Permanent,
 		fmt.Sprintf("DynamoDB returned a value of a type that cannot be mirrored (%T)", attribute), "Upgrade Kindsync.")
 }
 

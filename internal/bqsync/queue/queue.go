@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"time"
 
 	cloudtasks "cloud.google.com/go/cloudtasks/apiv2"
@@ -121,7 +120,7 @@ func (q *Queues) explain(id string, err error) error {
 		return problem.BadParameter("queue", fmt.Sprintf("there is no usable queue %q in %s", id, q.Location),
 			fmt.Sprintf("Name another, or run: gcloud tasks queues create %s --location=%s --project=%s", id, q.Location, q.Project))
 	case codes.PermissionDenied:
-		return problem.New(http.StatusForbidden, fmt.Sprintf("parameter queue: the service may not use queue %q", id),
+		return problem.New(problem.Forbidden, fmt.Sprintf("parameter queue: the service may not use queue %q", id),
 			"Call /preflight?queue="+id+" for the command that grants it.")
 	}
 	return fmt.Errorf("queue %s: %w", id, err)

@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -243,5 +242,5 @@ func digestOf[T any](value T) string {
 }
 
 func unknownRun(id string) error {
-	return problem.New(http.StatusNotFound, fmt.Sprintf("there is no run %.100q", id), "GET /runs lists those that are kept.")
+	return problem.New(problem.NotFound, fmt.Sprintf("there is no run %.100q", id), "GET /runs lists those that are kept.")
 }

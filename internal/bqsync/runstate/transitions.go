@@ -3,7 +3,6 @@ package runstate
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -52,7 +51,7 @@ func (s *Store) Accept(ctx context.Context, proposed Run, bind Binding) (accepte
 			table.Waiting = append(table.Waiting, place)
 			run.Enter(Waiting)
 		default:
-			return problem.New(http.StatusTooManyRequests, fmt.Sprintf("%d runs are already waiting for %s", MaxWaiting, ref),
+			return problem.New(problem.OverLimit, fmt.Sprintf("%d runs are already waiting for %s", MaxWaiting, ref),
 				"Wait, or cancel some. To follow many single changes, use live events.")
 		}
 		return tx.put(&run, table)

@@ -2,7 +2,6 @@ package schema
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 
 	"cloud.google.com/go/bigquery"
@@ -23,7 +22,7 @@ func Reconcile(stored *Schema, actual bigquery.Schema) (*Schema, error) {
 		case want == nil:
 			rest = append(rest, f)
 		case f.Type != want.Type || f.Repeated || f.Required:
-			return nil, problem.New(http.StatusConflict,
+			return nil, problem.New(problem.Conflict,
 				fmt.Sprintf("the table's column %s must be a NULLABLE %s", f.Name, want.Type),
 				"Drop the table so that the next run rebuilds it, or pass table= with an unused name.")
 		}

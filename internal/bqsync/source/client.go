@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"sync/atomic"
 	"time"
@@ -74,7 +73,7 @@ func (r *Reader) Now(ctx context.Context) (time.Time, error) {
 	}
 	defer page.Release()
 	if page.batch.GetReadTime() == nil {
-		return time.Time{}, problem.New(http.StatusBadGateway, "Datastore's reply has no read time",
+		return time.Time{}, problem.New(problem.Permanent, "Datastore's reply has no read time",
 			"Snapshots need Firestore in Datastore mode; the legacy emulator has none.")
 	}
 	return page.batch.GetReadTime().AsTime(), nil
@@ -150,22 +149,22 @@ func worthRetrying(method string, err error) bool {
 func (r *Reader) explain(ctx context.Context, err error) error {
 	switch status.Code(err) {
 	case codes.PermissionDenied:
-		return problem.New(http.StatusForbidden, "Datastore refused the read: "+status.Convert(err).Message(),
+		return problem.New(problem.Forbidden, "Datastore refused the read: "+status.Convert(err).Message(),
 			"Grant the service's account roles/datastore.viewer; /preflight gives the command.")
 	case codes.NotFound:
-		return problem.New(http.StatusNotFound, fmt.Sprintf("parameter database: project %s has no database %q", r.client.Project, r.database),
+		return problem.New(problem.NotFound, fmt.Sprintf("parameter database: project %s has no database %q", r.client.Project, r.database),
 			"Check the name with: gcloud firestore databases list")
 	case codes.InvalidArgument:
 		if cause := r.checkSnapshot(ctx); cause != nil {
 			return cause
 		}
-		return problem.New(http.StatusBadRequest, "Datastore refused the read: "+status.Convert(err).Message(),
+		return problem.New(problem.Invalid, "Datastore refused the read: "+status.Convert(err).Message(),
 			"Check the kind, namespace, database and keys.")
 	case codes.FailedPrecondition:
 		if cause := r.checkSnapshot(ctx); cause != nil {
 			return cause
 		}
-		return problem.New(http.StatusPreconditionFailed, "Datastore cannot run the query: "+status.Convert(err).Message(),
+		return problem.New(problem.Permanent, "Datastore cannot run the query: "+status.Convert(err).Message(),
 			"Kindsync needs only built-in indexes. Check that the database is in Datastore mode and that they are not turned off.")
 	}
 	return fmt.Errorf("read Datastore: %w", err)

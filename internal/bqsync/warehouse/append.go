@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -109,7 +108,7 @@ func (w *Warehouse) explainAppend(ctx context.Context, table Ref, err error) err
 		err = errRowsRefused
 	}
 	if errors.Is(err, errRowsRefused) {
-		return &RefusedError{problem.New(http.StatusBadGateway, err.Error(),
+		return &RefusedError{problem.New(problem.Permanent, err.Error(),
 			"The table is unchanged. Sync key ranges to find the entity, exclude the property at fault, and report it.")}
 	}
 	return fmt.Errorf("append rows: %w", err)

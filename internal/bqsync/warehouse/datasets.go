@@ -27,7 +27,7 @@ func (w *Warehouse) CheckDataset(ctx context.Context, table Ref, defaultLocation
 }
 
 func missingDataset(table Ref) error {
-	return problem.New(http.StatusNotFound, fmt.Sprintf("parameter dataset: %s:%s does not exist", table.Project, table.Dataset),
+	return problem.New(problem.NotFound, fmt.Sprintf("parameter dataset: %s:%s does not exist", table.Project, table.Dataset),
 		fmt.Sprintf("Run: bq mk --dataset --location=LOCATION %s:%s, or set BIGQUERY_LOCATION to have datasets made.", table.Project, table.Dataset))
 }
 
@@ -56,7 +56,7 @@ func (w *Warehouse) EnsureDatasets(ctx context.Context, table Ref, defaultLocati
 		return "", err
 	}
 	if !strings.EqualFold(staging.Location, dataset.Location) {
-		return "", problem.New(http.StatusConflict,
+		return "", problem.New(problem.Conflict,
 			fmt.Sprintf("dataset %s is in %s but %s is in %s", table.Dataset, dataset.Location, stagingRef.Dataset, staging.Location),
 			fmt.Sprintf("Remove the staging dataset, and it is made again: bq rm -r -d %s:%s", table.Project, stagingRef.Dataset))
 	}

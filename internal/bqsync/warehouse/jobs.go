@@ -93,7 +93,7 @@ func (w *Warehouse) Run(ctx context.Context, id JobID, job Job) (Result, error) 
 			return Result{}, p
 		}
 		if attempt == jobAttempts || failure.Reason == "stopped" {
-			return Result{}, problem.New(http.StatusBadGateway,
+			return Result{}, problem.New(problem.Permanent,
 				fmt.Sprintf("BigQuery could not %s: %.1000s", doing, failure.Message), "The table is unchanged. Run again.")
 		}
 		pause := shortestJobPause << attempt

@@ -83,7 +83,11 @@ func explain(doing string, err error) error {
 			return p
 		}
 		if refused := api.Code == http.StatusBadRequest || api.Code == http.StatusForbidden; refused && !slices.Contains(passingReasons, reason) {
-			return problem.New(api.Code, fmt.Sprintf("BigQuery refused to %s (%s): %.1000s", doing, reason, api.Message),
+			kind := problem.Invalid
+			if api.Code == http.StatusForbidden {
+				kind = problem.Forbidden
+			}
+			return problem.New(kind, fmt.Sprintf("BigQuery refused to %s (%s): %.1000s", doing, reason, api.Message),
 				"Mend what BigQuery names, check /preflight, and run again.")
 		}
 	}
@@ -99,16 +103,16 @@ func problemOf(doing, reason, message string) *problem.Error {
 	message = fmt.Sprintf("BigQuery could not %s: %.1000s", doing, message)
 	switch reason {
 	case "accessDenied", "forbidden", "billingNotEnabled", "accessNotConfigured", "blocked":
-		return problem.New(http.StatusForbidden, message,
+		return problem.New(problem.Forbidden, message,
 			"Call /preflight with this project and dataset for the command that grants what is missing.")
 	case "notFound":
-		return problem.New(http.StatusNotFound, message,
+		return problem.New(problem.NotFound, message,
 			"Check the project and dataset. If a table was dropped during the run, run again: it is rebuilt.")
 	case "quotaExceeded", "resourcesExceeded", "responseTooLarge", "billingTierLimitExceeded", "bytesBilledLimitExceeded":
-		return problem.New(http.StatusTooManyRequests, message,
+		return problem.New(problem.OverLimit, message,
 			"Raise or wait for the limit named, or sync the kind in key ranges, and run again.")
 	case "invalid", "invalidQuery", "notImplemented":
-		return problem.New(http.StatusBadRequest, message,
+		return problem.New(problem.Invalid, message,
 			"Undo any change to the table's own columns, or run with rebuild=true.")
 	}
 	return nil

@@ -89,7 +89,7 @@ func (p *pages) serve(h handler, limit int64) http.Handler {
 		r.Body = http.MaxBytesReader(w, r.Body, limit)
 		err := r.ParseForm()
 		if err != nil {
-			err = problem.New(http.StatusBadRequest, "the form could not be read: "+err.Error(), "Go back, and check or shorten what you entered.")
+			err = web.Refuse(web.ExplainBody(err).Status, "the form could not be read: "+err.Error(), "Go back, and check or shorten what you entered.")
 		} else {
 			err = h(w, r)
 		}
@@ -105,11 +105,11 @@ func (p *pages) serve(h handler, limit int64) http.Handler {
 }
 
 func notFound(_ http.ResponseWriter, r *http.Request) error {
-	return problem.New(http.StatusNotFound, fmt.Sprintf("there is no page %.200q", r.URL.Path), "Start again from the overview.")
+	return web.Refuse(http.StatusNotFound, fmt.Sprintf("there is no page %.200q", r.URL.Path), "Start again from the overview.")
 }
 
 // explain is web.Explain for an error that may be nil.
-func explain(r *http.Request, err error) *problem.Error {
+func explain(r *http.Request, err error) *web.Refusal {
 	if err == nil {
 		return nil
 	}
@@ -125,7 +125,7 @@ func seeOther(w http.ResponseWriter, r *http.Request, to string) error {
 // confirmed checks that a destructive form has its target's name typed in.
 func confirmed(r *http.Request, name string) error {
 	if r.PostForm.Get("confirm") != name {
-		return problem.New(http.StatusBadRequest, "the name does not match, so nothing was changed", fmt.Sprintf("Type %.1500s to confirm.", name))
+		return web.Refuse(http.StatusBadRequest, "the name does not match, so nothing was changed", fmt.Sprintf("Type %.1500s to confirm.", name))
 	}
 	return nil
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/kv"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 const (
@@ -37,10 +36,10 @@ type kvPage struct {
 	Size        int64
 	Text, Dump  string // the value in the editor; its start in hex if it is not text
 	Seen        string // the fingerprint of the value shown
-	FindProblem *problem.Error
+	FindProblem *web.Refusal
 
 	Collection        *bqsync.Collection
-	CollectionProblem *problem.Error
+	CollectionProblem *web.Refusal
 }
 
 // isText reports whether a value would come back from a textarea unchanged.
@@ -118,10 +117,10 @@ func (p *pages) setValue(r *http.Request, key string) error {
 	return p.KV.Modify(r.Context(), key, func(entry *kv.KV, exists bool) error {
 		switch {
 		case fingerprint(entry, exists) != params.String("seen"):
-			return problem.New(http.StatusConflict, "the value has changed since you looked it up",
+			return web.Refuse(http.StatusConflict, "the value has changed since you looked it up",
 				"Look it up in another tab to see it, or save again to replace it with yours.")
 		case !isText(entry.Value) && params.String("replace") == "":
-			return problem.New(http.StatusBadRequest, "the stored value is not text, so the editor does not hold it", "Tick the box to replace it.")
+			return web.Refuse(http.StatusBadRequest, "the stored value is not text, so the editor does not hold it", "Tick the box to replace it.")
 		}
 		// Browsers send every line break as CRLF.
 		entry.Value = []byte(strings.ReplaceAll(params.String("value"), "\r\n", "\n"))

@@ -14,7 +14,6 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/preflight"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 const (
@@ -98,11 +97,11 @@ type overviewPage struct {
 	Total, MoreTables int
 	Counts            map[string]int
 	Tables            []tableRow
-	TablesProblem     *problem.Error
+	TablesProblem     *web.Refusal
 
 	Catalog        *bqsync.Catalog // nil while it loads
 	Unsynced       []namespaceKinds
-	CatalogProblem *problem.Error
+	CatalogProblem *web.Refusal
 
 	Checks, FailedChecks []preflight.Check
 }

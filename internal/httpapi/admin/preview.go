@@ -14,14 +14,14 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
-	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
 const previewPatience = 15 * time.Second
 
 // A preview is what the form would do as it stands. Each part is empty if it could not be had.
 type preview struct {
-	Problem  *problem.Error
+	Problem  *web.Refusal
 	Estimate *bqsync.Estimate
 	Columns  *columnTree
 
@@ -46,7 +46,7 @@ func (p *pages) preview(r *http.Request) (v preview) {
 		err = p.fillPreview(ctx, &v, request)
 	}
 	if errors.Is(err, errStillLoading) {
-		err = problem.New(http.StatusGatewayTimeout, "the kind is still being measured", "Press Preview in a moment, or sync without it.")
+		err = web.Refuse(http.StatusGatewayTimeout, "the kind is still being measured", "Press Preview in a moment, or sync without it.")
 	}
 	v.Problem = explain(r, err)
 	return v
@@ -99,7 +99,7 @@ func (p *pages) storedTable(ctx context.Context, request runstate.Request) (*run
 }
 
 func isNotFound(err error) bool {
-	p := problem.From(err)
+	p := web.RefusalOf(err)
 	return p != nil && p.Status == http.StatusNotFound
 }
 

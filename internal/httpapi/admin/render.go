@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
 //go:embed templates assets
@@ -39,8 +39,8 @@ const (
 type frame struct {
 	Title   string
 	Notice  string
-	Problem *problem.Error // why the request was refused; it gives the page its status
-	Refresh time.Duration  // zero for a page that is not live
+	Problem *web.Refusal  // why the request was refused; it gives the page its status
+	Refresh time.Duration // zero for a page that is not live
 
 	Page, Project, Version string
 	Sandbox                bool

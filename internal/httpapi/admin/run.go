@@ -9,7 +9,6 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/httpapi/syncparams"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 var phaseDescriptions = map[runstate.Phase]string{
@@ -155,7 +154,7 @@ func (p *pages) runAgain(r *http.Request) (string, error) {
 	}
 	request := run.Request
 	if request.Live || request.Rebuild {
-		return "", problem.New(http.StatusConflict, "this run cannot be repeated from here", "Use the table's page.")
+		return "", web.Refuse(http.StatusConflict, "this run cannot be repeated from here", "Use the table's page.")
 	}
 	table, err := p.storedTable(r.Context(), request)
 	switch {

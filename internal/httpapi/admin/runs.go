@@ -7,7 +7,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
-	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
 const runsPerPage = 30
@@ -26,7 +26,7 @@ func (p *pages) listRuns(w http.ResponseWriter, r *http.Request) (err error) {
 	page := &runsPage{frame: newFrame(r, "Runs", nil), States: runStates, State: r.Form.Get("state"), Table: r.Form.Get("table"), After: r.Form.Get("after")}
 	filter := runstate.Filter{State: runstate.State(page.State), After: page.After, Limit: runsPerPage + 1}
 	if page.State != "" && !slices.Contains(runStates, filter.State) || page.After != "" && !runstate.IsRunID(page.After) {
-		return problem.New(http.StatusBadRequest, "the address names no state or no run", "Open Runs, and use its links.")
+		return web.Refuse(http.StatusBadRequest, "the address names no state or no run", "Open Runs, and use its links.")
 	}
 	if page.Table != "" {
 		if filter.Table, err = parseTable(page.Table); err != nil {

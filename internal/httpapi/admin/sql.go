@@ -18,7 +18,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
-	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
 const (
@@ -69,7 +69,7 @@ func (p *pages) runSQL(w http.ResponseWriter, r *http.Request) error {
 		if refused, ok := errors.AsType[*googleapi.Error](err); ok {
 			message = refused.Message
 		}
-		err = problem.New(http.StatusBadRequest, message, "Write GoogleSQL, and name a table as `project.dataset.table`.")
+		err = web.Refuse(http.StatusBadRequest, message, "Write GoogleSQL, and name a table as `project.dataset.table`.")
 	}
 	return p.renderSQL(w, r, result, err)
 }

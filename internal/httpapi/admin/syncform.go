@@ -72,7 +72,7 @@ func requestOf(form url.Values) (runstate.Request, error) {
 	route, scope := syncparams.SyncKind, form.Get("scope")
 	if scope == scopeRange || scope == scopeEntity {
 		if form.Get("startKey") == "" {
-			return runstate.Request{}, problem.New(http.StatusBadRequest, "a key is needed", "Fill in Key, or choose the whole kind.")
+			return runstate.Request{}, web.Refuse(http.StatusBadRequest, "a key is needed", "Fill in Key, or choose the whole kind.")
 		}
 		route = syncparams.SyncEntity
 	}

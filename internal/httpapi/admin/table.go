@@ -13,7 +13,6 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 	"github.com/kindsync/kindsync/internal/httpapi/syncparams"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 // A setting is one that a table has stored, under the name of its parameter.
@@ -72,7 +71,7 @@ type tablePage struct {
 func parseTable(id string) (warehouse.Ref, error) {
 	ref, ok := warehouse.ParseRef(id)
 	if !ok {
-		return ref, problem.New(http.StatusBadRequest, fmt.Sprintf("%.100q is not a table's full ID", id), "Pick the table on the overview.")
+		return ref, web.Refuse(http.StatusBadRequest, fmt.Sprintf("%.100q is not a table's full ID", id), "Pick the table on the overview.")
 	}
 	return ref, nil
 }

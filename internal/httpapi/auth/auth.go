@@ -17,7 +17,6 @@ import (
 
 	"github.com/kindsync/kindsync/internal/config"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 // A Role is a kind of caller. No role includes another.
@@ -101,7 +100,7 @@ func (g *Guard) Require(roles ...Role) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if err := g.admit(r, roles); err != nil {
-				if p := problem.From(err); p != nil && p.Status == http.StatusUnauthorized {
+				if p := web.RefusalOf(err); p != nil && p.Status == http.StatusUnauthorized {
 					w.Header().Set("WWW-Authenticate", "Bearer")
 				}
 				web.WriteError(w, r, err)
@@ -129,7 +128,7 @@ func (g *Guard) admit(r *http.Request, roles []Role) error {
 	if slices.Contains(roles, Operator) {
 		remedy = "Call as the operator account, or add this account to ALLOWED_CALLERS."
 	}
-	return problem.New(http.StatusForbidden, fmt.Sprintf("%s may not call this route", who.Email), remedy)
+	return web.Refuse(http.StatusForbidden, fmt.Sprintf("%s may not call this route", who.Email), remedy)
 }
 
 // checkLocal stops a web page from reaching a service without sign-in through
@@ -137,7 +136,7 @@ func (g *Guard) admit(r *http.Request, roles []Role) error {
 func checkLocal(r *http.Request) error {
 	for _, address := range []string{r.Host, r.RemoteAddr} {
 		if !config.IsLoopback((&url.URL{Host: address}).Hostname()) {
-			return problem.New(http.StatusForbidden,
+			return web.Refuse(http.StatusForbidden,
 				"without sign-in, the service answers only requests from and to a loopback address",
 				"Call it as http://127.0.0.1 or http://localhost, from the same machine.")
 		}

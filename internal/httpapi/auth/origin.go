@@ -6,7 +6,6 @@ import (
 	"net/url"
 
 	"github.com/kindsync/kindsync/internal/httpapi/web"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 // SameOrigin refuses every request that a browser makes for a page of another
@@ -15,7 +14,7 @@ import (
 func SameOrigin(next http.Handler) http.Handler {
 	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		if crossOrigin(r) {
-			return problem.New(http.StatusForbidden, "the request came from a page of another site",
+			return web.Refuse(http.StatusForbidden, "the request came from a page of another site",
 				"Use the admin page, type the address yourself, or call from a program.")
 		}
 		next.ServeHTTP(w, r)

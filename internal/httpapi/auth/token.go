@@ -12,7 +12,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/coreos/go-oidc/v3/oidc"
 
-	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
 const (
@@ -94,7 +94,7 @@ func (g *Guard) verify(ctx context.Context, from *issuer, raw string, audiences 
 
 // unauthorized names no account in its remedy, since anyone may read it.
 func (g *Guard) unauthorized(message string) error {
-	return problem.New(http.StatusUnauthorized, message,
+	return web.Refuse(http.StatusUnauthorized, message,
 		"Impersonate the operator service account and send its token as \"Authorization: Bearer TOKEN\": "+TokenCommand("", g.options.ServiceURL))
 }
 

@@ -31,7 +31,7 @@ func readBody[T any](w http.ResponseWriter, r *http.Request, p *web.Params, limi
 	}
 	// A page on another site can post a form with the user's cookies, but not this type.
 	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "application/json" {
-		return body, problem.New(http.StatusUnsupportedMediaType, "the request body is not marked as JSON",
+		return body, web.Refuse(http.StatusUnsupportedMediaType, "the request body is not marked as JSON",
 			"Send the header Content-Type: application/json.")
 	}
 	raw, err := web.ReadBody(w, r, limit)
@@ -79,7 +79,7 @@ func (o *object[T]) UnmarshalJSON(raw []byte) error {
 			continue
 		}
 		err := json.Unmarshal(value, fields.Field(i).Addr().Interface())
-		if cause := problem.From(err); cause != nil {
+		if cause := web.RefusalOf(err); cause != nil {
 			return problem.BadParameter(member, cause.Message, cause.Remedy)
 		} else if err != nil {
 			return problem.BadParameter(member, "it has the wrong JSON type", "See /openapi.yaml for the body's form.")

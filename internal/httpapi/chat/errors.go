@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/messaging"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 var storeErrors = []struct {
@@ -47,7 +47,7 @@ func explain(w http.ResponseWriter, r *http.Request, err error) error {
 		if errors.Is(err, messaging.ErrBusy) {
 			w.Header().Set("Retry-After", "1")
 		}
-		return problem.New(known.status, err.Error(), known.remedy)
+		return web.Refuse(known.status, err.Error(), known.remedy)
 	}
 	return err
 }

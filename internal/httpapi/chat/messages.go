@@ -9,7 +9,6 @@ import (
 
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/messaging"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 type draftBody struct {
@@ -93,9 +92,9 @@ func (h handlers) delete(w http.ResponseWriter, r *http.Request) error {
 // writeRevision puts the current message beside a refusal, which saves the caller a read.
 func writeRevision(w http.ResponseWriter, r *http.Request, message messaging.Message, err error) error {
 	if errors.Is(err, messaging.ErrConflict) || errors.Is(err, messaging.ErrDeleted) {
-		refusal := problem.From(explain(w, r, err))
+		refusal := web.RefusalOf(explain(w, r, err))
 		return web.WriteJSON(w, refusal.Status, struct {
-			Error   *problem.Error    `json:"error"`
+			Error   *web.Refusal      `json:"error"`
 			Current messaging.Message `json:"current"`
 		}{refusal, message})
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/messaging"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 func (h handlers) addReaction(w http.ResponseWriter, r *http.Request) error {
@@ -22,7 +21,7 @@ func (h handlers) addReaction(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if tooManyTypes {
-		return problem.New(http.StatusConflict,
+		return web.Refuse(http.StatusConflict,
 			fmt.Sprintf("the message already has %d or more different emoji", messaging.MaxReactionTypesPerMessage),
 			"React with one of the emoji that it has.")
 	}

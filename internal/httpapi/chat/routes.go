@@ -13,7 +13,6 @@ import (
 
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/messaging"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 // OpenAPI describes the routes, as mounted at /chats, in OpenAPI 3.0 YAML.
@@ -70,5 +69,5 @@ func createdStatus(created bool) int {
 }
 
 func badRequest(message, remedy string) error {
-	return problem.New(http.StatusBadRequest, message, remedy)
+	return web.Refuse(http.StatusBadRequest, message, remedy)
 }

@@ -13,13 +13,13 @@ import (
 func ExplainKV(err error) error {
 	switch {
 	case errors.Is(err, kv.NotFound):
-		return problem.New(http.StatusNotFound, err.Error(), "Check the key. An entry that has expired is gone.")
+		return Refuse(http.StatusNotFound, err.Error(), "Check the key. An entry that has expired is gone.")
 	case errors.Is(err, kv.ErrKeyTooLong), errors.Is(err, kv.ErrEmptyKey):
 		return problem.BadParameter("key", err.Error(), fmt.Sprintf("Use 1 to %d bytes.", kv.MaxKeyBytes))
 	case errors.Is(err, kv.ErrValueTooLarge):
-		return problem.New(http.StatusRequestEntityTooLarge, err.Error(), fmt.Sprintf("Store at most %d bytes.", kv.MaxValueBytes))
+		return Refuse(http.StatusRequestEntityTooLarge, err.Error(), fmt.Sprintf("Store at most %d bytes.", kv.MaxValueBytes))
 	case errors.Is(err, kv.ErrMalformed):
-		return problem.New(http.StatusConflict, err.Error(), "Delete the key, and set it again.")
+		return Refuse(http.StatusConflict, err.Error(), "Delete the key, and set it again.")
 	}
 	return err
 }

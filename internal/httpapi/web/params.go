@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kindsync/kindsync/internal/duration"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -41,7 +42,7 @@ func NewParams(values url.Values, known ...string) *Params {
 		for _, nearest := range problem.Nearest(name, known, 1) {
 			message += fmt.Sprintf("; did you mean %q?", nearest)
 		}
-		p.Fail(problem.New(http.StatusBadRequest, message, remedy))
+		p.Fail(Refuse(http.StatusBadRequest, message, remedy))
 	}
 	return p
 }
@@ -68,7 +69,7 @@ func Form(w http.ResponseWriter, r *http.Request, known ...string) *Params {
 	// Ignoring a body of another type could ignore an exclude.
 	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if len(body) > 0 && mediaType != "application/x-www-form-urlencoded" {
-		return &Params{err: problem.New(http.StatusUnsupportedMediaType, "the request body is not a form",
+		return &Params{err: Refuse(http.StatusUnsupportedMediaType, "the request body is not a form",
 			"Put the parameters in the query, or send them as application/x-www-form-urlencoded.")}
 	}
 	// A body taken from a file ends in a line break that is no part of the last value.
@@ -85,22 +86,26 @@ func Form(w http.ResponseWriter, r *http.Request, known ...string) *Params {
 	return p
 }
 
-// ReadBody returns the body, or an error that becomes a 413 if it is longer than limit.
+// ReadBody returns the body, or a refusal if it is longer than limit or does not arrive.
 func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	if r.ContentLength > limit {
-		return nil, &http.MaxBytesError{Limit: limit}
+		return nil, ExplainBody(&http.MaxBytesError{Limit: limit})
 	}
-	return io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if err != nil {
+		return nil, ExplainBody(err)
+	}
+	return body, nil
 }
 
 func parse(what, raw string) (url.Values, error) {
 	if len(raw) > MaxParameterBytes {
-		return nil, problem.New(http.StatusRequestURITooLong,
+		return nil, Refuse(http.StatusRequestURITooLong,
 			fmt.Sprintf("the %s is longer than %d bytes", what, MaxParameterBytes), "Send fewer or shorter parameters.")
 	}
 	values, err := url.ParseQuery(raw)
 	if err != nil {
-		return nil, problem.New(http.StatusBadRequest, fmt.Sprintf("the %s does not parse: %v", what, err),
+		return nil, Refuse(http.StatusBadRequest, fmt.Sprintf("the %s does not parse: %v", what, err),
 			"Percent-encode each value: % is %25, ; is %3B and & is %26.")
 	}
 	return values, nil
@@ -187,8 +192,8 @@ func (p *Params) Uint(name string) uint64 {
 
 // Duration returns a length of time that is at least shortest.
 func (p *Params) Duration(name string, shortest time.Duration) time.Duration {
-	return parsed(p, name, fmt.Sprintf("a duration such as 90s or 24h, of at least %v", shortest), func(s string) (time.Duration, bool) {
-		d, err := time.ParseDuration(s)
+	return parsed(p, name, fmt.Sprintf("a duration such as 90s, 24h or 7d, of at least %v", shortest), func(s string) (time.Duration, bool) {
+		d, err := duration.Parse(s)
 		return d, err == nil && d >= shortest
 	})
 }

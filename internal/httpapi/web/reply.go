@@ -4,12 +4,7 @@ package web
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
-	"log/slog"
 	"net/http"
-
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
 // A Handler leaves answering and logging its error to ServeHTTP.
@@ -37,22 +32,5 @@ func WriteJSON[T any](w http.ResponseWriter, status int, body T) error {
 // WriteError answers with {"error": {"message", "remedy"}}.
 func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	p := Explain(r, err)
-	_ = WriteJSON(w, p.Status, map[string]*problem.Error{"error": p}) // two strings always encode
-}
-
-// Explain returns what the caller may be told of err. The text of an
-// unexpected error goes to the log only.
-func Explain(r *http.Request, err error) *problem.Error {
-	if p := problem.From(err); p != nil {
-		return p
-	}
-	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return problem.New(http.StatusRequestEntityTooLarge,
-			fmt.Sprintf("the request body is larger than %d bytes", tooLarge.Limit), "Send a smaller body.")
-	}
-	if r.Context().Err() == nil {
-		slog.ErrorContext(r.Context(), "request failed", "path", r.URL.Path, "error", err)
-	}
-	return problem.New(http.StatusServiceUnavailable, "a backend call failed",
-		"Try again. If it keeps failing, call /preflight and read the service's log.")
+	_ = WriteJSON(w, p.Status, map[string]*Refusal{"error": p}) // two strings always encode
 }

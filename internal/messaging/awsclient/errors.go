@@ -3,7 +3,6 @@ package awsclient
 import (
 	"errors"
 	"fmt"
-	"net/http"
 
 	"github.com/aws/smithy-go"
 
@@ -34,5 +33,5 @@ func ExplainDenial(err error, tables string) error {
 	default:
 		return err
 	}
-	return problem.New(http.StatusBadGateway, fmt.Sprintf("AWS refused access to %s (%s)", tables, code), remedy)
+	return problem.New(problem.Permanent, fmt.Sprintf("AWS refused access to %s (%s)", tables, code), remedy)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
@@ -74,7 +73,7 @@ func explain(err error) error {
 	case errors.Is(err, awsclient.ErrUnprocessed):
 		return fmt.Errorf("%w: %s", messaging.ErrBusy, awsclient.ErrUnprocessed.Error())
 	case awsclient.ErrorCode(err) == "ResourceNotFoundException":
-		return problem.New(http.StatusServiceUnavailable, "a chat table does not exist in DynamoDB",
+		return problem.New(problem.Unavailable, "a chat table does not exist in DynamoDB",
 			"Run chat-tables with the service's MESSAGING_TABLE_PREFIX and AWS_REGION.")
 	}
 	return awsclient.ExplainDenial(err, "the chat tables")

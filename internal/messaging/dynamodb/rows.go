@@ -3,7 +3,6 @@ package dynamodb
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
@@ -42,7 +41,7 @@ type row interface{ head() header }
 func decode(it item, into row) error {
 	err := attributevalue.UnmarshalMap(it, into)
 	if format := into.head().Format; format > rowFormat {
-		return problem.New(http.StatusInternalServerError,
+		return problem.New(problem.Corrupt,
 			fmt.Sprintf("a chat row has format %d, and this version reads up to %d", format, rowFormat), "Deploy the newer version again.")
 	}
 	if err != nil {
