@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/kindsync/kindsync/bench/workload"
-	"github.com/kindsync/kindsync/internal/bqsync"
+	synced "github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/sandbox/eventarc"
 )
 
@@ -179,7 +179,7 @@ func storingEvents(ctx context.Context, r *rig) (*table, error) {
 	from := func(senders int) trial {
 		return func() (sample, error) {
 			s, err := r.withService(ctx, fmt.Sprint(senders, "-senders"), func(p *process) (sample, error) {
-				events, err := rewrite(p, ids, bqsync.MaxFreshness) // so that no flush competes
+				events, err := rewrite(p, ids, synced.MaxFreshness) // so that no flush competes
 				if err != nil {
 					return sample{}, err
 				}

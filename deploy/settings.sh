@@ -46,7 +46,7 @@ check_settings() {
   expect TASKS_QUEUE '[A-Za-z0-9-]+' 'a queue ID'
   expect ALLOWED_DESTINATIONS "($destination(,$destination)*)?" 'project, project:dataset or *, with commas between'
   expect BIGQUERY_LOCATION '[A-Za-z0-9-]*' 'a location such as EU'
-  expect STALL_AFTER '([0-9]+[hms])*' 'a duration such as 10m'
+  expect STALL_AFTER '([0-9]+[wdhms])*' 'a duration such as 10m'
   for name in MAX_INSTANCES BATCH_SIZE PARALLELISM; do
     expect $name '([1-9][0-9]*)?' 'a positive number'
   done

@@ -10,6 +10,7 @@ import (
 	"cloud.google.com/go/bigquery"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/admit"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/rowcheck"
 )
@@ -134,7 +135,7 @@ func TestBilledReadsAgreeWithDatastore(t *testing.T) {
 	e.Post(newTable).Want(http.StatusOK) // so that accepting a run reads nothing
 	billed := func() (n int64) {
 		byKind := e.Backends.Datastore.Stats().BilledReadsByKind
-		maps.DeleteFunc(byKind, func(kind string, _ int64) bool { return bqsync.IsStateKind(kind) })
+		maps.DeleteFunc(byKind, func(kind string, _ int64) bool { return runstate.IsStateKind(kind) })
 		for _, reads := range byKind {
 			n += reads
 		}
@@ -157,7 +158,7 @@ func TestBilledReadsAgreeWithDatastore(t *testing.T) {
 func TestADryRunEstimatesAndWritesNothing(t *testing.T) {
 	e := local(t, options{})
 	e.Fill(1, 6000, stamped)
-	estimate := func(path string, parameters ...string) (estimate bqsync.Estimate) {
+	estimate := func(path string, parameters ...string) (estimate admit.Estimate) {
 		t.Helper()
 		writes, tasks := e.Backends.Datastore.Stats().Writes, e.Backends.Tasks.Stats().Created
 		e.Post(path, append(parameters, "dryRun=true")...).Want(http.StatusOK).Decode(&estimate)
@@ -287,9 +288,9 @@ func TestDeletedRowsCanBeKept(t *testing.T) {
 	e.Set(5, props{"n": 0.5})
 	e.Sync()
 	e.WantQuery("SELECT __id__, __deleted__ IS NOT NULL FROM $T ORDER BY 1", "[[1 false] [2 true] [3 false] [4 false] [5 false]]")
-	e.Post(syncKind, "rebuild=true").WantError(http.StatusBadRequest, "rebuild")
 
-	wantChanges(t, e.Sync("reset=deletes"), 0, 0, 1)
+	e.Post(syncKind, "reset=deletes").WantError(http.StatusConflict, "1 of the rows")
+	wantChanges(t, e.Sync("reset=deletes", "discardKept=1"), 0, 0, 1)
 	e.WantQuery("SELECT COUNT(*) FROM $T", "[[4]]")
 	e.WantEqual(now)
 }

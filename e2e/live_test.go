@@ -13,7 +13,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/live"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/sandbox/eventarc"
 	"github.com/kindsync/kindsync/internal/sandbox/sandboxtest"
 )
@@ -26,7 +29,7 @@ func changesOf(e *env, write func()) (changes []eventarc.Change) {
 	stop := e.Backends.Datastore.OnChange(func(c eventarc.Change) {
 		mu.Lock()
 		defer mu.Unlock()
-		if path := c.Key().GetPath(); !bqsync.IsStateKind(path[len(path)-1].GetKind()) {
+		if path := c.Key().GetPath(); !runstate.IsStateKind(path[len(path)-1].GetKind()) {
 			changes = append(changes, c)
 		}
 	})
@@ -74,9 +77,9 @@ func TestEventsInAnyOrderEndInAnEqualTable(t *testing.T) {
 	// A flush that was queued behind another may find no marks left, and reads nothing.
 	runs := listRuns(e, "").Runs
 	last := runs[slices.IndexFunc(runs, func(run *bqsync.RunView) bool { return run.EntitiesRead > 0 })]
-	want(t, "mode and entitiesRead of the last flush", [2]any{last.Mode, last.EntitiesRead}, [2]any{runstate.Live, int64(1)})
+	want(t, "mode and entitiesRead of the last flush", [2]any{last.Mode, last.EntitiesRead}, [2]any{plan.Live, int64(1)})
 	wantChanges(t, last, 0, 0, 0)
-	marked, err := stateOf(e).MarkedTables(t.Context())
+	marked, err := stateOf(e).TablesWithChangedKeys(t.Context())
 	e.Must(err)
 	want(t, "tables still marked", len(marked), 0)
 }
@@ -174,7 +177,7 @@ func TestVerifyFindsWhatEventsMissed(t *testing.T) {
 }
 
 func TestDefaultFreshnessHoldsTheCostSteady(t *testing.T) {
-	for bytes, interval := range map[int64]time.Duration{0: time.Minute, 100 << 20: time.Minute, 10 << 30: 88 * time.Minute, 1 << 50: bqsync.MaxFreshness} {
-		want(t, "freshness", bqsync.Freshness(&runstate.Table{Published: runstate.Published{Bytes: bytes}}), interval)
+	for bytes, interval := range map[int64]time.Duration{0: time.Minute, 100 << 20: time.Minute, 10 << 30: 88 * time.Minute, 1 << 50: table.MaxFreshness} {
+		want(t, "freshness", live.Freshness(table.Table{Published: table.Published{Stored: table.Stored{Bytes: bytes}}}), interval)
 	}
 }

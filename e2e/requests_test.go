@@ -10,6 +10,7 @@ import (
 	"cloud.google.com/go/datastore"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
@@ -155,10 +156,10 @@ func TestStatusListsTablesThatFailedOrAreOld(t *testing.T) {
 	e := local(t, options{})
 	status := func(query string, code int) (listed string) {
 		t.Helper()
-		var reply struct{ Tables []bqsync.TableStatus }
+		var reply struct{ Tables []table.Status }
 		e.Do(http.MethodGet, "/status"+query, "").Want(code).Decode(&reply)
 		for _, table := range reply.Tables {
-			listed += table.Table + " " + table.State + ";"
+			listed += table.Table + " " + string(table.State) + ";"
 		}
 		return listed
 	}

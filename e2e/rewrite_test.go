@@ -96,7 +96,8 @@ func TestARequestForEveryKindNeverWidensWhatIsSynced(t *testing.T) {
 	wantColumns(later, "n INTEGER")
 
 	e.Sync("kind=*", "reset=exclude")
-	e.WantEqual(now)
+	e.WantQuery("SELECT pw FROM $T", "[[1]]")
+	wantColumns(e, "n INTEGER, pw INTEGER")
 	later.WantEqual(now)
 }
 

@@ -33,7 +33,8 @@ func TestNamespacesShareATableAndLeaveEachOtherAlone(t *testing.T) {
 	e.Delete(e.Key(1))
 	wantChanges(t, e.Sync("namespace=a"), 0, 0, 0)
 	encoded := (&datastore.Key{Kind: e.Kind, ID: 1, Namespace: "b"}).Encode()
-	wantChanges(t, e.SyncKeys("startKey="+encoded), 1, 0, 0)
+	e.Post(syncEntity, "startKey="+encoded).WantError(http.StatusConflict, "namespace b")
+	wantChanges(t, e.SyncKeys("startKey="+encoded, "namespace=b"), 1, 0, 0)
 
 	// A new exclude reaches every namespace that was synced, and no other.
 	putIn(e, "c", 1, numbered(9))

@@ -11,6 +11,7 @@ import (
 	pb "cloud.google.com/go/datastore/apiv1/datastorepb"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/rowcheck"
 	"github.com/kindsync/kindsync/internal/sandbox/sandboxtest"
 )
@@ -171,7 +172,7 @@ func TestKindsThatAreNoTableNames(t *testing.T) {
 	tables := map[string]bool{}
 	for _, kind := range []string{"my.kind/v2", "my_kind_v2", "a`b", "a'; --", "名前 x", strings.Repeat("long", 300)} {
 		e := shared.For(t, kind)
-		e.Set(1, props{bqsync.TableName(e.Kind): 1})
+		e.Set(1, props{bqname.OfKind(e.Kind): 1})
 		tables[e.Sync().Table] = true
 		e.Set(2, props{"more": 1})
 		e.SyncKeys("startKey=" + key(e.Key(2)))

@@ -14,6 +14,7 @@ import (
 	"cloud.google.com/go/bigquery"
 	bq "google.golang.org/api/bigquery/v2"
 
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 	standin "github.com/kindsync/kindsync/internal/sandbox/bigquery"
 	"github.com/kindsync/kindsync/internal/sandbox/sandboxtest"
@@ -66,7 +67,7 @@ func TestRareChangesByUsers(t *testing.T) {
 	tables := map[string]*bq.TableSchema{}
 	table := func(name string, columns bigquery.Schema) warehouse.Table {
 		tables["p.d."+name] = asREST(columns)
-		return warehouse.Table{Ref: warehouse.Ref{Project: "p", Dataset: "d", Table: name}, Columns: columns}
+		return warehouse.Table{Ref: bqname.Ref{Project: "p", Dataset: "d", Table: name}, Columns: columns}
 	}
 	job := warehouse.Refill(table("from", record(&bigquery.FieldSchema{Name: "n", Type: bigquery.IntegerFieldType})), table("to", record(
 		&bigquery.FieldSchema{Name: "N", Type: bigquery.IntegerFieldType},

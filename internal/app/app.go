@@ -15,10 +15,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
-	"github.com/kindsync/kindsync/internal/bqsync/dynamosource"
 	"github.com/kindsync/kindsync/internal/bqsync/queue"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/source/datastore"
+	dynamosource "github.com/kindsync/kindsync/internal/bqsync/source/dynamodb"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 	"github.com/kindsync/kindsync/internal/config"
 	"github.com/kindsync/kindsync/internal/httpapi"
@@ -71,17 +72,18 @@ func New(ctx context.Context, c config.Config, options Options) (*App, error) {
 		return nil, err
 	}
 	backends := bqsync.Backends{
-		Source:    &source.Client{Conn: clients.Source, Project: c.Project},
+		Datastore: &datastore.Client{Conn: clients.Source, Project: c.Project},
 		State:     runstate.New(clients.State),
 		Records:   kv.New(clients.State).Private(),
 		Warehouse: warehouse.New(clients.BigQuery, clients.BigQueryREST, clients.Storage),
 		Queues: &queue.Queues{Client: clients.Tasks, Project: c.Project, Location: c.TasksLocation,
 			ServiceURL: c.ServiceURL, ServiceAccount: c.TasksServiceAccount, Deadline: config.TaskDeadline},
 	}
-	chats, err := connectDynamoDB(ctx, c, &backends)
+	chats, mirrored, err := connectDynamoDB(ctx, c)
 	if err != nil {
 		return nil, errors.Join(err, clients.Close())
 	}
+	backends.Others = source.Systems{dynamosource.Name: mirrored}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	checker := preflight.Checker{Config: c, Source: clients.App, State: clients.State, BigQuery: clients.BigQuery, Tasks: clients.Tasks}
@@ -100,21 +102,20 @@ func New(ctx context.Context, c config.Config, options Options) (*App, error) {
 	return &App{Router: server.Router(), clients: clients, sync: server.Sync}, nil
 }
 
-// connectDynamoDB returns the chat store and adds the mirror's reader, or touches nothing of AWS.
-func connectDynamoDB(ctx context.Context, c config.Config, backends *bqsync.Backends) (messaging.Store, error) {
+// connectDynamoDB returns the chat store and the tables that may be mirrored, or touches nothing of AWS.
+func connectDynamoDB(ctx context.Context, c config.Config) (_ messaging.Store, mirrored dynamosource.System, _ error) {
 	if c.MessagingTablePrefix == "" {
-		return nil, nil
+		return nil, mirrored, nil
 	}
 	client, err := awsclient.New(context.WithoutCancel(ctx))
 	if err != nil {
-		return nil, err
+		return nil, mirrored, err
 	}
 	t := messaging.TableNames(c.MessagingTablePrefix)
-	backends.DynamoDB, backends.DynamoDBTables = dynamosource.New(client), c.DynamoDBSourceTables
-	if len(backends.DynamoDBTables) == 0 {
-		backends.DynamoDBTables = t[:]
+	if mirrored = (dynamosource.System{Client: dynamosource.New(client), Tables: c.DynamoDBSourceTables}); len(mirrored.Tables) == 0 {
+		mirrored.Tables = t[:]
 	}
-	return dynamodb.NewInDynamoDB(client, t[0], t[1], t[2], t[3], t[4], t[5]), nil
+	return dynamodb.NewInDynamoDB(client, t[0], t[1], t[2], t[3], t[4], t[5]), mirrored, nil
 }
 
 // Serve answers requests until ctx ends. Work in hand then checkpoints, within config.ShutdownGrace.

@@ -5,7 +5,10 @@ import (
 	"slices"
 
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
-	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/sample"
+	"github.com/kindsync/kindsync/internal/bqsync/source/datastore"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/parallel"
 )
 
 // catalogNamespaces bounds what a catalog costs in an app with many tenants.
@@ -26,22 +29,22 @@ type CatalogKind struct {
 
 // Catalog lists the app's kinds by namespace, then name.
 func (s *Service) Catalog(ctx context.Context, database string) (*Catalog, error) {
-	reader := s.backends.Source.Reader(database, "")
-	namespaces, err := resolve(ctx, reader, runstate.Namespaces{All: true})
+	reader := s.datastore.Reader(database, "")
+	namespaces, err := sample.Resolve(ctx, reader, table.Namespaces{All: true})
 	if err != nil {
 		return nil, err
 	}
 	listed := make([][]CatalogKind, min(len(namespaces), catalogNamespaces))
-	err = eachAtOnce(ctx, namespaces[:len(listed)], func(ctx context.Context, i int, namespace string) error {
+	err = parallel.Each(ctx, namespaces[:len(listed)], func(ctx context.Context, i int, namespace string) error {
 		var kinds []string
-		var statistics []source.Statistic
-		err := together(
+		var statistics []datastore.Statistic
+		err := parallel.Do(
 			func() (err error) { kinds, err = reader.Kinds(ctx, namespace); return err },
 			func() (err error) { statistics, err = reader.KindStatistics(ctx, &namespace); return err },
 		)
-		for _, kind := range slices.DeleteFunc(kinds, IsStateKind) {
+		for _, kind := range slices.DeleteFunc(kinds, runstate.IsStateKind) {
 			entry := CatalogKind{Namespace: namespace, Kind: kind, Entities: -1, Bytes: -1}
-			if j := slices.IndexFunc(statistics, func(s source.Statistic) bool { return s.Kind == kind }); j >= 0 {
+			if j := slices.IndexFunc(statistics, func(s datastore.Statistic) bool { return s.Kind == kind }); j >= 0 {
 				entry.Entities, entry.Bytes = statistics[j].Count, statistics[j].Bytes
 			}
 			listed[i] = append(listed[i], entry)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kindsync/kindsync/internal/kv"
+	"github.com/kindsync/kindsync/internal/parallel"
 )
 
 const (
@@ -30,9 +31,9 @@ func (s *Service) CollectGarbage(ctx context.Context, store *kv.Store, gc kv.GC)
 	gc.Ttl = cmp.Or(gc.Ttl, defaultGarbageTtl)
 	c := Collection{At: time.Now().UTC()}
 	var errs [3]error
-	_ = together(
+	_ = parallel.Do(
 		func() error { c.Removed, errs[0] = store.CollectGarbage(ctx, &gc); return nil },
-		func() error { _, errs[1] = s.backends.Records.CollectGarbage(ctx, &kv.GC{Ttl: gc.Ttl}); return nil },
+		func() error { _, errs[1] = s.records.CollectGarbage(ctx, &kv.GC{Ttl: gc.Ttl}); return nil },
 		func() error { c.RunsRemoved, errs[2] = s.deleteOldRuns(ctx, c.At.Add(gc.Ttl)); return nil },
 	)
 	for _, err := range errs {
@@ -46,12 +47,12 @@ func (s *Service) CollectGarbage(ctx context.Context, store *kv.Store, gc kv.GC)
 	if err != nil {
 		return c, err
 	}
-	return c, s.backends.Records.Put(ctx, &kv.KV{Key: lastCollectionKey, Value: encoded})
+	return c, s.records.Put(ctx, &kv.KV{Key: lastCollectionKey, Value: encoded})
 }
 
 func (s *Service) deleteOldRuns(ctx context.Context, deadline time.Time) (removed int, err error) {
 	for time.Now().Before(deadline) {
-		n, err := s.backends.State.DeleteRuns(ctx, time.Now().Add(-runsKept))
+		n, err := s.state.DeleteRuns(ctx, time.Now().Add(-runsKept))
 		if err != nil || n == 0 {
 			return removed, err
 		}
@@ -62,7 +63,7 @@ func (s *Service) deleteOldRuns(ctx context.Context, deadline time.Time) (remove
 
 // LastCollection returns the latest collection, or nil if there has been none.
 func (s *Service) LastCollection(ctx context.Context) (*Collection, error) {
-	entry, err := s.backends.Records.Find(ctx, lastCollectionKey)
+	entry, err := s.records.Find(ctx, lastCollectionKey)
 	if errors.Is(err, kv.NotFound) {
 		return nil, nil
 	}

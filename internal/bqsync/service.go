@@ -1,73 +1,69 @@
 // Package bqsync keeps BigQuery tables equal to Datastore kinds.
-//
-// Every run does the same thing: choose keys, read their state at one time
-// into a staging table, and publish that with one MERGE. Cloud Tasks may
-// deliver a task late, twice or never, so all state is in Datastore, every
-// step is safe to repeat, and a sweep finds the work that was lost.
+// Its Service only wires the packages below it together; docs/architecture.md describes them.
 package bqsync
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
+	"errors"
+	"maps"
 
+	"cloud.google.com/go/datastore/apiv1/datastorepb"
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/semaphore"
 
-	"github.com/kindsync/kindsync/internal/bqsync/dynamosource"
+	"github.com/kindsync/kindsync/internal/bqsync/admit"
+	"github.com/kindsync/kindsync/internal/bqsync/allkinds"
+	"github.com/kindsync/kindsync/internal/bqsync/engine"
+	"github.com/kindsync/kindsync/internal/bqsync/live"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/queue"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/source/datastore"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 	"github.com/kindsync/kindsync/internal/config"
 	"github.com/kindsync/kindsync/internal/kv"
-	"github.com/kindsync/kindsync/internal/shipper"
+	"github.com/kindsync/kindsync/internal/parallel"
 )
 
 // Backends are what a Service works with.
 type Backends struct {
-	Source    *source.Client
+	Datastore *datastore.Client
+	Others    source.Systems // the sources besides Datastore
 	State     *runstate.Store
 	Records   *kv.Store // idempotency records and cached schemas
 	Warehouse *warehouse.Warehouse
 	Queues    *queue.Queues
-
-	DynamoDB       *dynamosource.Reader // nil if the service has no DynamoDB
-	DynamoDBTables []string             // those that may be mirrored
 }
 
 // A Service starts runs and does their work. Any number can share one state database.
 type Service struct {
-	backends Backends
-	config   config.Config
-	metrics  *metrics
-	schemas  schemaCache
-	changes  *shipper.Shipper[changedKey]
-	flushes  map[warehouse.Ref]int64 // the last flush enqueued for each table; only changes' exporter uses it
+	datastore *datastore.Client
+	state     *runstate.Store
+	records   *kv.Store
 
-	// slots bounds memory per instance: only a holder has entities in hand.
-	slots *semaphore.Weighted
-
-	draining context.Context
+	gate     *admit.Gate
+	allKinds *allkinds.Coordinator
+	live     *live.Follower
+	engine   *engine.Engine
 	drain    context.CancelFunc
-
-	nextEnding atomic.Pointer[ending]
 }
 
 // New returns a service that has to be closed.
-func New(c config.Config, backends Backends, registry prometheus.Registerer) *Service {
-	s := &Service{
-		backends: backends,
-		config:   c,
-		metrics:  newMetrics(registry),
-		schemas:  schemaCache{records: backends.Records},
-		flushes:  map[warehouse.Ref]int64{},
-		slots:    semaphore.NewWeighted(config.CopySlots),
-	}
-	s.draining, s.drain = context.WithCancel(context.Background())
-	s.nextEnding.Store(newEnding())
-	s.changes = s.newChangeShipper()
-	return s
+func New(c config.Config, b Backends, registry prometheus.Registerer) *Service {
+	sources := source.Systems{"": b.Datastore}
+	maps.Copy(sources, b.Others)
+	draining, drain := context.WithCancel(context.Background())
+	slots := parallel.NewSlots(draining, config.CopySlots)
+
+	gate := &admit.Gate{Config: c, Sources: sources, State: b.State, Records: b.Records, Warehouse: b.Warehouse, Queues: b.Queues, Slots: slots}
+	parents := &allkinds.Coordinator{Config: c, State: b.State, Gate: gate}
+	follower := live.New(c, b.State, b.Queues, gate, registry)
+	runs := engine.New(engine.Dependencies{
+		Config: c, Sources: sources, State: b.State, Records: b.Records, Warehouse: b.Warehouse, Queues: b.Queues,
+		Parents: parents, Flushes: follower, Slots: slots, Draining: draining,
+	}, registry)
+	gate.Runs, parents.Runs = runs, runs
+	return &Service{datastore: b.Datastore, state: b.State, records: b.Records, gate: gate, allKinds: parents, live: follower, engine: runs, drain: drain}
 }
 
 // Drain makes the work in hand checkpoint and return soon, for another instance to take up.
@@ -76,25 +72,58 @@ func (s *Service) Drain() { s.drain() }
 // Close stops the service once its requests have ended.
 func (s *Service) Close(ctx context.Context) error {
 	s.Drain()
-	return s.changes.Close(ctx)
+	return s.live.Close(ctx)
 }
 
-// untilDrained returns a context that Drain also ends.
-func (s *Service) untilDrained(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(s.draining, cancel)
-	return ctx, func() { stop(); cancel() }
+// Submit starts a run, or returns the one that already stands for the request.
+// A bad request is a problem, and starts nothing. Requests that are identical
+// and share a non-empty idempotencyKey get one run.
+func (s *Service) Submit(ctx context.Context, request plan.Request, idempotencyKey string) (*runstate.Run, error) {
+	return s.gate.Once(ctx, request, idempotencyKey, func(id string) (*runstate.Run, error) {
+		if request.ForEveryKind() {
+			return s.allKinds.Submit(ctx, request, id)
+		}
+		return s.gate.Submit(ctx, request, id)
+	})
 }
 
-func (s *Service) takeSlot(ctx context.Context) (release func(), err error) {
-	ctx, cancel := s.untilDrained(ctx)
-	defer cancel()
-	if err := s.slots.Acquire(ctx, 1); err != nil {
-		return nil, err
+// Estimate checks a request as Submit would, and writes nothing.
+func (s *Service) Estimate(ctx context.Context, request plan.Request) (*admit.Estimate, error) {
+	if request.ForEveryKind() {
+		return s.allKinds.Estimate(ctx, request)
 	}
-	return sync.OnceFunc(func() { s.slots.Release(1) }), nil
+	return s.gate.Estimate(ctx, request)
 }
 
-func (s *Service) reader(of runstate.Source) *source.Reader {
-	return s.backends.Source.Reader(of.Database, of.Kind)
+// Cancel ends a run that has not begun to publish, and returns it.
+func (s *Service) Cancel(ctx context.Context, id string) (*runstate.Run, error) {
+	return s.engine.Cancel(ctx, id)
+}
+
+// Wait returns the run when it has ended, or as it stands when ctx ends or the service drains.
+func (s *Service) Wait(ctx context.Context, run *runstate.Run) *runstate.Run {
+	return s.engine.Wait(ctx, run)
+}
+
+// Work does a task, which has been delivered retries times before. An error means that it should be delivered again.
+func (s *Service) Work(ctx context.Context, task queue.Task, retries int) error {
+	return s.engine.Work(ctx, task, retries)
+}
+
+// RecordChange returns once an event's key is stored, and a flush is due for every table that mirrors it.
+func (s *Service) RecordChange(ctx context.Context, key *datastorepb.Key) error {
+	return s.live.Record(ctx, key)
+}
+
+// Swept is what a sweep did.
+type Swept struct {
+	Requeued int64 `json:"requeued"`
+	Flushes  int64 `json:"flushes"`
+}
+
+// Sweep enqueues again the work of runs that have stalled, and the flushes that are owed.
+func (s *Service) Sweep(ctx context.Context) (Swept, error) {
+	requeued, errRuns := s.engine.Sweep(ctx)
+	flushes, errFlushes := s.live.Sweep(ctx)
+	return Swept{Requeued: requeued, Flushes: flushes}, errors.Join(errRuns, errFlushes)
 }

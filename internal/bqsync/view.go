@@ -2,28 +2,27 @@ package bqsync
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/rowenc"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/problem"
 )
-
-// warnedProperties bounds the warnings about overflow; the run's overflow list has the rest.
-const warnedProperties = 20
 
 // A RunView is a run as callers see it.
 type RunView struct {
 	ID     string         `json:"id"`
 	State  runstate.State `json:"state"`
 	Phase  runstate.Phase `json:"phase"`
-	Mode   runstate.Mode  `json:"mode"`
+	Mode   plan.Mode      `json:"mode"`
 	Table  string         `json:"table"`
 	Kind   string         `json:"kind"`
 	Queue  string         `json:"queue"`
 	Parent string         `json:"parent,omitempty"`
+	// Namespaces are those that the run covers, as a request names them.
+	Namespaces []string `json:"namespaces,omitempty"`
 
 	Created  time.Time  `json:"created"`
 	Started  *time.Time `json:"started"`
@@ -52,13 +51,13 @@ type RunView struct {
 	Retrying       string            `json:"retrying,omitempty"`
 
 	*runstate.Findings
-	Kinds         []runstate.Member `json:"kinds,omitempty"`
-	ExcludedKinds []string          `json:"excludedKinds,omitempty"`
-	Phases        []PhaseView       `json:"phases"`
-	Ranges        []RangeView       `json:"ranges,omitempty"`
+	Kinds         []runstate.ChildRun `json:"kinds,omitempty"`
+	ExcludedKinds []string            `json:"excludedKinds,omitempty"`
+	Phases        []PhaseView         `json:"phases"`
+	Ranges        []RangeView         `json:"ranges,omitempty"`
 
 	// Request is what to send to run it again.
-	Request runstate.Request `json:"-"`
+	Request plan.Request `json:"-"`
 }
 
 // A PhaseView is how long a run spent in a phase.
@@ -86,18 +85,18 @@ func ViewOf(run *runstate.Run) *RunView {
 		return &t
 	}
 	v := &RunView{
-		ID: run.ID, State: run.State, Phase: run.Phase, Mode: run.Mode, Table: run.Request.Table.String(),
-		Kind: run.Source.Kind, Queue: run.Queue, Parent: run.Request.Parent, Request: run.Request,
+		ID: run.ID, State: run.State, Phase: run.Phase, Mode: run.Plan.Mode, Table: run.Request.Table.String(),
+		Kind: run.Source.Kind, Queue: run.Queue, Parent: run.Request.Parent, Namespaces: run.Plan.Scope().Labels(), Request: run.Request,
 		Created: run.Created, Started: when(run.Started), Ended: when(run.Ended), ReadTime: when(run.ReadTime),
-		Snapshot: !run.NoSnapshot && run.Mode != runstate.EveryKind,
+		Snapshot: !run.NoSnapshot && !run.IsParent(),
 		Progress: progress(run), Expected: run.Expected,
 		EntitiesRead: run.Counts.EntitiesRead, KeysListed: run.Counts.KeysListed, Unstamped: run.Counts.Unstamped,
-		BilledReads: run.Counts.BilledReads, BigQueryBytes: run.Counts.BigQueryBytes, Dollars: roundDollars(dollars(run.Counts)),
+		BilledReads: run.Counts.BilledReads, BigQueryBytes: run.Counts.BigQueryBytes, Dollars: run.Counts.Dollars(),
 		Inserted: run.Changes.Inserted, Updated: run.Changes.Updated, Deleted: run.Changes.Deleted,
 		AddedColumns: orEmpty(run.Changes.AddedColumns), WidenedColumns: orEmpty(run.Changes.WidenedColumns),
 		Excluded: orEmpty(run.Counts.Report.Excluded), Overflow: orEmpty(run.Counts.Report.Overflows),
-		Warnings: orEmpty(warningsOf(run)), Error: run.Error, Retrying: run.Trouble,
-		Findings: run.Verification, Kinds: run.Members, ExcludedKinds: run.LeftOut,
+		Warnings: orEmpty(run.AllWarnings()), Error: run.Error, Retrying: run.Trouble,
+		Findings: run.Verification, Kinds: run.Children, ExcludedKinds: run.ExcludedKinds,
 	}
 	for i, start := range run.History {
 		end := time.Now()
@@ -121,49 +120,24 @@ func progress(run *runstate.Run) float64 {
 	switch {
 	case run.State == runstate.Done || run.Phase == runstate.Extend || run.Phase == runstate.Publish || run.Phase == runstate.Compare:
 		return 1
-	case len(run.Members) > 0:
-		open := slices.DeleteFunc(slices.Clone(run.Members), func(m runstate.Member) bool { return m.State.Ended() })
-		return 1 - float64(len(open))/float64(len(run.Members))
+	case len(run.Children) > 0:
+		open := slices.DeleteFunc(slices.Clone(run.Children), func(m runstate.ChildRun) bool { return m.State.Ended() })
+		return 1 - float64(len(open))/float64(len(run.Children))
 	case run.Expected > 0:
 		return min(1, float64(read)/float64(run.Expected))
-	case run.Fan.Total > 0:
-		return float64(run.Fan.Started-run.Fan.Active) / float64(run.Fan.Total)
+	case run.Ranges.Total > 0:
+		return float64(run.Ranges.Started-run.Ranges.Active) / float64(run.Ranges.Total)
 	}
 	return 0
 }
 
-func warningsOf(run *runstate.Run) []string {
-	warnings := slices.Clone(run.Warnings)
-	switch {
-	case run.NoSnapshot && run.Source.System == runstate.DynamoDB:
-		warnings = append(warnings, "A DynamoDB scan has no snapshot: each item is as it was when the scan reached it.")
-	case run.NoSnapshot:
-		warnings = append(warnings, "The read time expired and the run went on at a fresh one, so the table is not a single snapshot. Raise parallelism to finish within the hour.")
-	}
-	if n := run.Counts.Unstamped; n > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d entities lack %q or hold it unindexed, so every incremental run reads them.", n, run.Work.Settings.UpdatedField))
-	}
-	overflows := run.Counts.Report.Overflows
-	for _, o := range overflows[:min(len(overflows), warnedProperties)] {
-		what := fmt.Sprintf("Property %q", o.Property)
-		if o.Property == "" {
-			what = "Some other property"
-		}
-		warnings = append(warnings, fmt.Sprintf("%s is in __overflow__ because %s (count %d; sample key %s).", what, o.Reason, o.Count, o.SampleKey))
-	}
-	if more := len(overflows) - warnedProperties; more > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d more are listed under overflow.", more))
-	}
-	return warnings
-}
-
 // Run returns a run with its ranges and their progress.
 func (s *Service) Run(ctx context.Context, id string) (*RunView, error) {
-	run, err := s.backends.State.Run(ctx, id)
+	run, err := s.state.Run(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	ranges, err := s.backends.State.Ranges(ctx, run.ID, run.Fan.ID)
+	ranges, err := s.state.Ranges(ctx, run.ID, run.Ranges.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -176,7 +150,7 @@ func (s *Service) Run(ctx context.Context, id string) (*RunView, error) {
 			views[i].State = runstate.Done
 		case run.State.Ended():
 			views[i].State = run.State
-		case r.Index >= run.Fan.Started:
+		case r.Index >= run.Ranges.Started:
 			views[i].State = runstate.Queued
 		}
 		if !r.Done && !run.State.Ended() {
@@ -190,20 +164,10 @@ func (s *Service) Run(ctx context.Context, id string) (*RunView, error) {
 
 // Runs returns runs, newest first.
 func (s *Service) Runs(ctx context.Context, filter runstate.Filter) ([]*RunView, error) {
-	runs, err := s.backends.State.Runs(ctx, filter)
+	runs, err := s.state.Runs(ctx, filter)
 	views := make([]*RunView, len(runs))
 	for i, run := range runs {
 		views[i] = ViewOf(run)
 	}
 	return views, err
-}
-
-func duration(run *runstate.Run) time.Duration {
-	switch {
-	case run.Started.IsZero():
-		return 0
-	case run.Ended.IsZero():
-		return time.Since(run.Started)
-	}
-	return run.Ended.Sub(run.Started)
 }

@@ -11,8 +11,8 @@ import (
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 
 	"github.com/kindsync/kindsync/internal/bqsync/queue"
-	"github.com/kindsync/kindsync/internal/bqsync/runstate"
-	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/source/datastore"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
@@ -70,7 +70,7 @@ func (s *Server) recordEvent(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	key, err := source.KeyOfEvent(body)
+	key, err := datastore.KeyOfEvent(body)
 	if err != nil {
 		return web.Refuse(http.StatusBadRequest, "the body is not EntityEventData: "+err.Error(), remedy)
 	}
@@ -80,7 +80,7 @@ func (s *Server) recordEvent(w http.ResponseWriter, r *http.Request) error {
 	if key.PartitionId.DatabaseId == "" {
 		key.PartitionId.DatabaseId = r.Header.Get("Ce-Database")
 	}
-	if key.PartitionId.DatabaseId == runstate.DefaultName {
+	if key.PartitionId.DatabaseId == table.DefaultName {
 		key.PartitionId.DatabaseId = ""
 	}
 	if err := s.Sync.RecordChange(r.Context(), key); err != nil {

@@ -7,12 +7,15 @@ info:
 
     **Parameters** go in the query or, on a POST, in a form body; each may be 64 KiB long. An unknown parameter is a
     400 that names the nearest known one. An empty parameter counts as omitted, but a switch needs `true` or `false`.
-    A duration is written like `90s`, `15m` or `24h`.
+    A duration is written like `90s`, `24h`, `7d` or `2w`.
 
-    **Remembered** parameters are stored with the table when a request is accepted. They apply to later runs until
-    another value replaces them or `reset` clears them.
+    **Settings** are stored with the table or, with `kind=*`, with the dataset, and apply to later runs until `reset`
+    clears them. A **restriction** is stored when its request is accepted, and a dataset's binds every table. Any other
+    setting, and any reset, is stored only when its run succeeds.
 
-    **Patterns** are unanchored regular expressions in RE2 syntax. A bare `+` in one is refused: write `%2B`.
+    **Patterns** are alternatives with `|` or commas between them, and add to those stored. A plain word matches any name
+    that contains it, in any letter case. Anything else is an unanchored regular expression in RE2 syntax. A bare `+` is
+    refused: write `%2B`.
 
     **Callers** are those in ALLOWED_CALLERS. Cloud Scheduler's account may call only the three routes that start a
     run, `/kv/gc` and `/sweep`. A browser's request for a page of another site is refused.
@@ -44,7 +47,9 @@ paths:
       - $ref: '#/components/parameters/partitionBy'
       - $ref: '#/components/parameters/clusterBy'
       - $ref: '#/components/parameters/deletes'
+      - $ref: '#/components/parameters/maxLiveDeletes'
       - $ref: '#/components/parameters/reset'
+      - $ref: '#/components/parameters/discardKept'
       - $ref: '#/components/parameters/parallelism'
       - $ref: '#/components/parameters/maxReads'
       - $ref: '#/components/parameters/maxDeletes'
@@ -61,7 +66,7 @@ paths:
         '400': {$ref: '#/components/responses/BadRequest'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NoSource'}
-        '409': {$ref: '#/components/responses/Conflict'}
+        '409': {$ref: '#/components/responses/ConflictOrRunNotDone'}
         default: {$ref: '#/components/responses/Failure'}
     post:
       operationId: syncKindByPost
@@ -93,7 +98,9 @@ paths:
       - $ref: '#/components/parameters/partitionBy'
       - $ref: '#/components/parameters/clusterBy'
       - $ref: '#/components/parameters/deletes'
+      - $ref: '#/components/parameters/maxLiveDeletes'
       - $ref: '#/components/parameters/reset'
+      - $ref: '#/components/parameters/discardKept'
       - $ref: '#/components/parameters/parallelism'
       - $ref: '#/components/parameters/maxReads'
       - $ref: '#/components/parameters/maxDeletes'
@@ -110,7 +117,7 @@ paths:
         '400': {$ref: '#/components/responses/BadRequest'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NoSource'}
-        '409': {$ref: '#/components/responses/Conflict'}
+        '409': {$ref: '#/components/responses/ConflictOrRunNotDone'}
         default: {$ref: '#/components/responses/Failure'}
     post:
       operationId: syncEntityByPost
@@ -121,7 +128,8 @@ paths:
 
   /bq/verify:
     description: >-
-      Starts a run that counts the missing, extra and stale rows of a synced table. Without repair it changes no row.
+      Starts a run that counts the missing, extra and stale rows of a synced table. Without repair it changes no row
+      and no setting.
       A run that finds differences still ends as done.
     parameters:
       - $ref: '#/components/parameters/kindOrAll'
@@ -143,7 +151,9 @@ paths:
       - $ref: '#/components/parameters/partitionBy'
       - $ref: '#/components/parameters/clusterBy'
       - $ref: '#/components/parameters/deletes'
+      - $ref: '#/components/parameters/maxLiveDeletes'
       - $ref: '#/components/parameters/reset'
+      - $ref: '#/components/parameters/discardKept'
       - $ref: '#/components/parameters/parallelism'
       - $ref: '#/components/parameters/maxReads'
       - $ref: '#/components/parameters/maxDeletes'
@@ -160,7 +170,7 @@ paths:
         '400': {$ref: '#/components/responses/BadRequest'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NoSource'}
-        '409': {$ref: '#/components/responses/Conflict'}
+        '409': {$ref: '#/components/responses/ConflictOrRunNotDone'}
         default: {$ref: '#/components/responses/Failure'}
     post:
       operationId: verifyByPost
@@ -170,7 +180,9 @@ paths:
       responses: *verify
 
   /bq/table/new:
-    description: Stores the settings and creates the table with no rows. A table that is already there is left as it is.
+    description: >-
+      Creates the table with no rows, and stores the settings. A table that is already there is left as it is. If it has
+      rows, a change that lifts a restriction, drops a namespace or changes `json` needs a run, and is a 409 here.
     parameters:
       - $ref: '#/components/parameters/kind'
       - $ref: '#/components/parameters/project'
@@ -188,7 +200,9 @@ paths:
       - $ref: '#/components/parameters/partitionBy'
       - $ref: '#/components/parameters/clusterBy'
       - $ref: '#/components/parameters/deletes'
+      - $ref: '#/components/parameters/maxLiveDeletes'
       - $ref: '#/components/parameters/reset'
+      - $ref: '#/components/parameters/discardKept'
     get:
       operationId: createTable
       tags: [tables]
@@ -214,7 +228,9 @@ paths:
       operationId: forgetTable
       tags: [tables]
       summary: Stop following a table
-      description: Its remembered settings go, exclude among them. It leaves /status and takes no more events. Its rows stay in BigQuery.
+      description: >-
+        Its runs are cancelled, it leaves /status and it takes no more events. Its rows stay in BigQuery. Its restrictions,
+        namespaces, `json`, layout and column map stay too, and apply if it is synced again.
       parameters:
         - {name: table, in: query, required: true, description: 'The table, as `project:dataset.table`.', schema: {type: string}}
       requestBody: {$ref: '#/components/requestBodies/Form'}
@@ -224,9 +240,6 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/TableID'}}}
         '404':
           description: The table is not synced.
-          content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
-        '409':
-          description: A run is working on the table.
           content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         default: {$ref: '#/components/responses/Failure'}
@@ -245,7 +258,7 @@ paths:
       summary: Preview a kind's columns
       description: >-
         What a first sync would create, as far as Datastore's statistics and a sample can tell. It uses no table's
-        remembered settings, and stores none.
+        stored settings, and stores none.
       responses:
         '200':
           description: The columns.
@@ -393,14 +406,28 @@ paths:
       summary: Check every table
       description: For an uptime check.
       parameters:
-        - {name: maxAge, in: query, description: 'A table whose data is older than this is stale. Omitted, any age will do.', schema: {$ref: '#/components/schemas/Duration'}}
+        - {name: maxAge, in: query, description: 'A table whose last whole sync is older than this is stale, whatever events have been applied since. Omitted, any age will do.', schema: {$ref: '#/components/schemas/Duration'}}
       responses:
         '200':
           description: All is well. Every table is listed.
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
         '503':
-          description: The tables that failed or are stale; or only an error, if they could not be read.
+          description: The tables that are not current; or only an error, if they could not be read.
           content: {application/json: {schema: {oneOf: [{$ref: '#/components/schemas/Status'}, {$ref: '#/components/schemas/Error'}]}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        default: {$ref: '#/components/responses/Failure'}
+
+  /tables:
+    get:
+      operationId: listTables
+      tags: [tables]
+      summary: List the tables, with their states and settings
+      parameters:
+        - {name: maxAge, in: query, description: As for /status., schema: {$ref: '#/components/schemas/Duration'}}
+      responses:
+        '200':
+          description: Every table that is followed.
+          content: {application/json: {schema: {$ref: '#/components/schemas/TableList'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         default: {$ref: '#/components/responses/Failure'}
 
@@ -595,8 +622,8 @@ components:
       name: excludeKinds
       in: query
       description: >-
-        With `kind=*`, the kinds to leave out: a pattern, or names separated by commas. May be repeated. Remembered by
-        the dataset.
+        With `kind=*`, a pattern for the kinds to leave out, in which a plain name is that kind alone. May be repeated. A
+        restriction of the dataset.
       schema: {type: array, items: {type: string}}
     startKey:
       name: startKey
@@ -624,9 +651,10 @@ components:
       name: namespace
       in: query
       description: >-
-        The namespace to read: a name, `(default)`, or `*` for all. Namespaces share a table. Omitted, it is the keys'
-        own or the default one, and a run over the kind warns if others hold it.
-      schema: {type: string}
+        The namespaces to read, repeated or separated by commas: names, `(default)`, or `*` for all. They share a table,
+        which follows them once the run has succeeded. Omitted, they are the keys' own, or all that the table follows; a
+        new table follows its dataset's, or else the default one. A setting.
+      schema: {type: array, items: {type: string}}
     database:
       name: database
       in: query
@@ -639,80 +667,94 @@ components:
       in: query
       description: >-
         A pattern for properties to leave out, tested against each name at any depth, each dotted path and each prefix
-        of one. May be repeated. Remembered; a change makes the next run rewrite every synced namespace. With `kind=*`
-        it adds to each table's own, and the dataset remembers it for kinds yet to come.
+        of one. May be repeated. A restriction; a change makes the next run rewrite every synced namespace.
       schema: {type: array, items: {type: string}}
     json:
       name: json
       in: query
       description: >-
-        A pattern, like `exclude`, for properties to store as JSON columns. May be repeated. Remembered; a change makes
-        the next run rewrite every synced namespace. With `kind=*` it adds to each table's own.
+        A pattern, like `exclude`, for properties to store as JSON columns. May be repeated. A setting; a change rewrites
+        every synced namespace.
       schema: {type: array, items: {type: string}}
     queue:
       name: queue
       in: query
       description: >-
         The ID of the Cloud Tasks queue, in TASKS_LOCATION, for all of a run's work. The default is TASKS_QUEUE.
-        Remembered.
+        A setting.
       schema: {type: string}
     mode:
       name: mode
       in: query
       description: >-
         `incremental` reads only the entities whose `updatedField` differs from the table's, after a first full run, and
-        is remembered. `full` reads every entity this once; `reset=mode` goes back to that for good.
+        is a setting. `full` reads every entity this once; `reset=mode` goes back to that for good.
       schema: {type: string, enum: [full, incremental]}
     updatedField:
       name: updatedField
       in: query
       description: >-
         For incremental runs, an indexed property that every write changes: a time, a number or a string. Entities that
-        lack it are read every time. Remembered.
+        lack it are read every time. A setting.
       schema: {type: string}
     freshness:
       name: freshness
       in: query
       description: >-
-        The time between a table's flushes of live events, from `100ms` to `168h`. The default is one minute, and grows
-        with the table to keep flushes near $1 a day. Remembered.
+        The time between a table's flushes of live events, from `100ms` to `7d`. The default is one minute, and grows
+        with the table to keep flushes near $1 a day. A setting.
       schema: {$ref: '#/components/schemas/Duration'}
     partitionBy:
       name: partitionBy
       in: query
       description: >-
         A top-level TIMESTAMP column or its property, with `:day`, `:month` (the default) or `:year` after it. It cannot
-        change once the table exists. Remembered.
+        change once the table exists. A setting.
       schema: {type: string}
     clusterBy:
       name: clusterBy
       in: query
       description: >-
         Up to four top-level STRING, INTEGER, BOOLEAN or TIMESTAMP columns or their properties, repeated or separated by
-        commas. A new table's default is `__key__`. Remembered.
+        commas. A new table's default is `__key__`. A setting.
       schema: {type: array, items: {type: string}}
     deletes:
       name: deletes
       in: query
       description: >-
-        `keep` leaves a deleted entity's row in the table, with the time in `__deleted__`. `remove`, the default,
-        deletes it. Remembered.
+        `keep` leaves a deleted entity's row in the table, with the time in `__deleted__`. That is a restriction.
+        `remove`, the default, deletes the row, and is the same as `reset=deletes`.
       schema: {type: string, enum: [remove, keep]}
+    maxLiveDeletes:
+      name: maxLiveDeletes
+      in: query
+      description: >-
+        How many rows flushes may delete between two whole syncs. Past it they stop, and the table's state says so. Unless
+        it is set, the last `maxDeletes` of a whole sync serves. A setting.
+      schema: {type: integer, format: int64, minimum: 0}
     reset:
       name: reset
       in: query
       description: >-
-        Remembered settings to clear before this request's own apply, repeated or separated by commas. Clearing
-        `updatedField` clears `mode` too. With `kind=*` they are cleared in every table.
+        Settings to clear before this request's own apply, repeated or separated by commas. It removes only what was stored
+        when the request was accepted, and only if the run succeeds. Clearing `updatedField` clears `mode` too. With
+        `kind=*` it clears the dataset's settings, and no table's own.
       schema:
         type: array
-        items: {type: string, enum: [exclude, json, queue, mode, updatedField, freshness, partitionBy, clusterBy, deletes, excludeKinds]}
+        items: {type: string, enum: [namespace, exclude, json, queue, mode, updatedField, freshness, maxLiveDeletes, partitionBy, clusterBy, deletes, excludeKinds]}
+    discardKept:
+      name: discardKept
+      in: query
+      description: >-
+        How many of the rows that `deletes=keep` holds this request may remove, or clear values in. Without enough, it is a
+        409 that gives the number. It is never stored.
+      schema: {type: integer, format: int64, minimum: 0}
     rebuild:
       name: rebuild
       in: query
       description: >-
-        Choose the columns and their types afresh, and rewrite every synced namespace. This can break queries, and is
-        refused for an existing table with `deletes=keep`.
+        Choose the columns and their types afresh, and rewrite every synced namespace. This can break queries. It
+        removes the rows that `deletes=keep` holds, so it needs `discardKept` if there are any.
       schema: {type: boolean, default: false}
     deep:
       name: deep
@@ -747,8 +789,8 @@ components:
       name: wait
       in: query
       description: >-
-        Hold the reply until the run ends (200), or for at most 570 s (202). A failed run is a 200 too: look at its
-        `state`.
+        Hold the reply until the run succeeds (200), fails or is cancelled (409), or for at most 570 s (202). The body is
+        the run in each case.
       schema: {type: boolean, default: false}
     dryRun:
       name: dryRun
@@ -784,7 +826,7 @@ components:
         Location: {required: true, description: 'Where to follow it: `/runs/ID`.', schema: {type: string}}
       content: {application/json: {schema: {$ref: '#/components/schemas/Run'}}}
     RunEndedOrEstimate:
-      description: With `wait`, the run, however it ended. With `dryRun`, the estimate.
+      description: With `wait`, the run, which succeeded. With `dryRun`, the estimate.
       content: {application/json: {schema: {oneOf: [{$ref: '#/components/schemas/Run'}, {$ref: '#/components/schemas/Estimate'}]}}}
     BadRequest:
       description: >-
@@ -797,13 +839,17 @@ components:
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
     NoSource:
       description: >-
-        Something that the request names is not there, such as the dataset, a synced table to verify, or any entity of a
-        kind that was never synced. For a kind, the message gives near misses.
+        Something that the request names is not there, such as the dataset, a synced table to verify, a namespace, or any
+        entity of a kind that was never synced. For a kind or a namespace, the message gives near misses.
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
     Conflict:
       description: >-
-        The table has rows that Kindsync did not write, mirrors another source, or is partitioned in another way.
+        The table has rows that Kindsync did not write, mirrors another source, or is partitioned in another way; a key
+        is outside its namespaces; or the request would harm kept rows.
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+    ConflictOrRunNotDone:
+      description: With `wait`, the run, which failed or was cancelled. Otherwise a conflict, as for /bq/table/new.
+      content: {application/json: {schema: {oneOf: [{$ref: '#/components/schemas/Run'}, {$ref: '#/components/schemas/Error'}]}}}
     PreconditionFailed:
       description: >-
         If-Match or If-None-Match does not hold. Nothing was changed.
@@ -814,8 +860,8 @@ components:
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
     Failure:
       description: >-
-        No valid token (401), a caller who is not allowed (403), an unknown parameter (400), a body or query that is too
-        long (413, 414), a body that is not a form (415), a BigQuery quota (429), or a backend that failed (503), which
+        No valid token (401), a caller who is not allowed (403), an unknown parameter (400), a body that takes over 10 s
+        (408), a body or query that is too long (413, 414), a body that is not a form (415), a BigQuery quota (429), or a backend that failed (503), which
         is worth a retry.
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
 
@@ -859,6 +905,7 @@ components:
         kind: {type: string}
         queue: {type: string}
         parent: {type: string, description: The run over every kind that started this one.}
+        namespaces: {type: array, items: {type: string}, description: 'Those that the run covers, as a request names them.'}
         created: {type: string, format: date-time}
         started: {type: string, format: date-time, nullable: true}
         ended: {type: string, format: date-time, nullable: true}
@@ -890,7 +937,7 @@ components:
         undetermined: {type: integer, format: int64, description: 'Differences whose cause was not looked for, or could not be found.'}
         samples: {type: array, items: {$ref: '#/components/schemas/Finding'}, description: Up to 20 keys of each type of difference.}
         notChecked: {type: array, items: {type: string}, description: What this verification cannot see.}
-        kinds: {type: array, items: {$ref: '#/components/schemas/Member'}, description: 'With `kind=*`, each kind''s run.'}
+        kinds: {type: array, items: {$ref: '#/components/schemas/ChildRun'}, description: 'With `kind=*`, each kind''s run.'}
         excludedKinds: {type: array, items: {type: string}, description: 'With `kind=*`, the kinds left out.'}
         phases: {type: array, items: {$ref: '#/components/schemas/PhaseTime'}}
         ranges: {type: array, items: {$ref: '#/components/schemas/Range'}, description: The shares of the last list or copy phase. Only /runs/ID gives them.}
@@ -914,12 +961,13 @@ components:
         key: {type: string, description: In `__key__` form.}
         difference: {type: string, enum: [missing, extra, stale]}
         cause: {type: string, enum: [changedSinceLastRun, damaged, undetermined]}
-    Member:
+    ChildRun:
       type: object
       additionalProperties: false
-      required: [kind, state]
+      required: [kind, table, state]
       properties:
         kind: {type: string}
+        table: {type: string, description: Its name in the dataset.}
         run: {type: string, description: 'Its run''s ID, once that has one.'}
         state: {$ref: '#/components/schemas/State'}
         error: {$ref: '#/components/schemas/Problem'}
@@ -953,7 +1001,7 @@ components:
       type: object
       description: What a run is expected to use.
       additionalProperties: false
-      required: [dryRun, table, mode, entities, billedReads, bigQueryBytes, dollars, assumptions]
+      required: [dryRun, table, mode, entities, billedReads, bigQueryBytes, dollars, assumptions, warnings]
       properties:
         dryRun: {type: boolean}
         table: {type: string}
@@ -963,6 +1011,8 @@ components:
         bigQueryBytes: {type: integer, format: int64}
         dollars: {type: number}
         assumptions: {type: array, items: {type: string}}
+        warnings: {type: array, items: {type: string}}
+        excludedKinds: {type: array, items: {type: string}, description: 'With `kind=*`, the kinds left out.'}
         kinds: {type: array, items: {$ref: '#/components/schemas/Estimate'}, description: 'With `kind=*`, each kind''s estimate.'}
     TableID:
       type: object
@@ -1015,12 +1065,42 @@ components:
       type: object
       additionalProperties: false
       required: [table, state]
-      properties:
+      properties: &tableStatus
         table: {type: string}
-        state: {type: string, enum: [ok, failed, stale], description: It is `failed` from a failed run until a later one does that work.}
-        dataTime: {type: string, format: date-time, description: The read time of the namespace that is furthest behind.}
-        run: {type: string, description: The run that failed.}
+        state:
+          type: string
+          enum: [ok, failed, damaged, stale, incomplete]
+          description: >-
+            It is `failed` from a failed run, and `damaged` from a verification that found damage, until later runs have
+            covered those keys. It is `incomplete` while a namespace has never been synced whole, or a rewrite is owed.
+        syncedAt: {type: string, format: date-time, description: The last whole sync of the namespace that is furthest behind.}
+        dataTime: {type: string, format: date-time, description: 'That, or the read time of a later flush.'}
+        run: {type: string, description: 'The run that failed, or found damage.'}
         error: {$ref: '#/components/schemas/Problem'}
+    TableList:
+      type: object
+      additionalProperties: false
+      required: [tables]
+      properties:
+        tables:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [table, state, kind, settings]
+            properties:
+              <<: *tableStatus
+              kind: {type: string}
+              settings: {type: array, items: {$ref: '#/components/schemas/Setting'}}
+    Setting:
+      type: object
+      description: One value that is in force. A setting with several values has one of these for each.
+      additionalProperties: false
+      required: [name, value, from]
+      properties:
+        name: {type: string}
+        value: {type: string}
+        from: {type: string, enum: [table, dataset]}
     Preflight:
       type: object
       additionalProperties: false

@@ -21,8 +21,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/admit"
 	"github.com/kindsync/kindsync/internal/bqsync/rowenc"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/httpapi"
 	"github.com/kindsync/kindsync/internal/httpapi/auth"
 	"github.com/kindsync/kindsync/internal/httpapi/syncparams"
@@ -124,7 +126,7 @@ func TestOpenAPIHasEveryParameter(t *testing.T) {
 	for _, name := range document.Components.Parameters["reset"].Value.Schema.Value.Items.Value.Enum {
 		resettable = append(resettable, fmt.Sprint(name))
 	}
-	wantDocumented(t, "values of reset", resettable, runstate.Resettable)
+	wantDocumented(t, "values of reset", resettable, table.SettingNames())
 }
 
 // Real replies leave out empty fields, so those are checked against the types.
@@ -133,9 +135,9 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 	for name, reply := range map[string]reflect.Type{
 		"Run":         reflect.TypeFor[bqsync.RunView](),
 		"Range":       reflect.TypeFor[bqsync.RangeView](),
-		"Estimate":    reflect.TypeFor[bqsync.Estimate](),
-		"TableStatus": reflect.TypeFor[bqsync.TableStatus](),
-		"Member":      reflect.TypeFor[runstate.Member](),
+		"Estimate":    reflect.TypeFor[admit.Estimate](),
+		"TableStatus": reflect.TypeFor[table.Status](),
+		"ChildRun":    reflect.TypeFor[runstate.ChildRun](),
 		"Overflow":    reflect.TypeFor[rowenc.Overflow](),
 		"Check":       reflect.TypeFor[preflight.Check](),
 		"Problem":     reflect.TypeFor[problem.Error](),
@@ -211,6 +213,7 @@ func TestOpenAPIDescribesRealReplies(t *testing.T) {
 		status        int
 	}{
 		{"GET", "/status", 503},
+		{"GET", "/tables", 200},
 		{"GET", "/bq/sync/kind" + to + "kind=*&dryRun=true", 200},
 		{"GET", "/bq/sync/kind" + to + "kind=Absent", 404},
 		{"GET", "/bq/sync/kind" + to + "kind=Absent&table=K", 409},

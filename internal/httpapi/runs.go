@@ -8,8 +8,8 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
-	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/problem"
 )
@@ -44,9 +44,9 @@ func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) error {
 	return web.WriteJSON(w, http.StatusOK, page)
 }
 
-func tableParam(p *web.Params) warehouse.Ref {
+func tableParam(p *web.Params) bqname.Ref {
 	id := p.String("table")
-	ref, ok := warehouse.ParseRef(id)
+	ref, ok := bqname.Parse(id)
 	if id != "" && !ok {
 		p.Fail(problem.BadParameter("table", fmt.Sprintf("%.100q is not a table's full ID", id), "Write project:dataset.table."))
 	}

@@ -64,6 +64,7 @@ func (s *Server) Router() chi.Router {
 	handle(people, "PUT", "/kv", s.putValue)
 	handle(people, "DELETE", "/kv", s.deleteValue)
 	handle(people, "GET", "/status", s.status)
+	handle(people, "GET", "/tables", s.listTables)
 	handle(people, "GET", "/preflight", s.preflight)
 	handle(people, "GET", "/openapi.yaml", s.openAPI)
 	people.Method(http.MethodGet, "/metrics", s.Metrics)

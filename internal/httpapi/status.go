@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/preflight"
 	"github.com/kindsync/kindsync/internal/problem"
@@ -17,32 +18,55 @@ func health(w http.ResponseWriter, _ *http.Request) error {
 }
 
 type statusReply struct {
-	OK     bool                 `json:"ok"`
-	Tables []bqsync.TableStatus `json:"tables"` // all of them, or only those at fault
-	Error  *problem.Error       `json:"error,omitempty"`
+	OK     bool           `json:"ok"`
+	Tables []table.Status `json:"tables"` // all of them, or only those at fault
+	Error  *problem.Error `json:"error,omitempty"`
 }
 
-func (s *Server) status(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) tablesAndMaxAge(r *http.Request) ([]bqsync.Followed, time.Duration, error) {
 	p := web.Query(r, "maxAge")
 	maxAge := p.Duration("maxAge", time.Nanosecond)
 	if err := p.Err(); err != nil {
-		return err
+		return nil, 0, err
 	}
 	tables, err := s.Sync.Tables(r.Context())
+	return tables, maxAge, err
+}
+
+func (s *Server) status(w http.ResponseWriter, r *http.Request) error {
+	tables, maxAge, err := s.tablesAndMaxAge(r)
 	if err != nil {
 		return err
 	}
-	all := make([]bqsync.TableStatus, len(tables))
-	for i, table := range tables {
-		all[i] = bqsync.StatusOf(table, maxAge)
+	all := make([]table.Status, len(tables))
+	for i, t := range tables {
+		all[i] = t.Status(maxAge)
 	}
-	faulty := slices.DeleteFunc(slices.Clone(all), func(t bqsync.TableStatus) bool { return t.State == bqsync.TableOK })
+	faulty := slices.DeleteFunc(slices.Clone(all), func(t table.Status) bool { return t.State == table.OK })
 	if len(faulty) == 0 {
 		return web.WriteJSON(w, http.StatusOK, statusReply{OK: true, Tables: all})
 	}
 	return web.WriteJSON(w, http.StatusServiceUnavailable, statusReply{Tables: faulty, Error: problem.New(problem.Unavailable,
-		fmt.Sprintf("%d of %d tables failed or are too old", len(faulty), len(all)),
+		fmt.Sprintf("%d of %d tables are not current", len(faulty), len(all)),
 		"Mend each and sync it again, or stop following it with POST /bq/table/forget.")})
+}
+
+type listedTable struct {
+	table.Status
+	Kind     string         `json:"kind"`
+	Settings []table.Origin `json:"settings"`
+}
+
+func (s *Server) listTables(w http.ResponseWriter, r *http.Request) error {
+	tables, maxAge, err := s.tablesAndMaxAge(r)
+	if err != nil {
+		return err
+	}
+	listed := make([]listedTable, len(tables))
+	for i, t := range tables {
+		listed[i] = listedTable{Status: t.Status(maxAge), Kind: t.Source.Kind, Settings: append([]table.Origin{}, table.Origins(t.Dataset, t.Table)...)}
+	}
+	return web.WriteJSON(w, http.StatusOK, map[string][]listedTable{"tables": listed})
 }
 
 type preflightReply struct {

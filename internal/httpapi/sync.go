@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/config"
 	"github.com/kindsync/kindsync/internal/httpapi/syncparams"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
@@ -32,7 +33,7 @@ func (s *Server) VerifyHandler(w http.ResponseWriter, r *http.Request) error {
 
 func paramsOf(w http.ResponseWriter, r *http.Request, route syncparams.Route) *web.Params {
 	p := web.Form(w, r, route.Names...)
-	p.RefuseBarePlus("exclude", "json", "excludeKinds")
+	p.RefuseBarePlus(syncparams.PatternNames...)
 	return p
 }
 
@@ -58,8 +59,11 @@ func (s *Server) startRun(w http.ResponseWriter, r *http.Request, route syncpara
 	}
 	status := http.StatusAccepted
 	if wait {
-		if run = s.Sync.Wait(waitCtx, run); run.State.Ended() {
+		switch run = s.Sync.Wait(waitCtx, run); {
+		case run.State == runstate.Done:
 			status = http.StatusOK
+		case run.State.Ended():
+			status = http.StatusConflict
 		}
 	}
 	w.Header().Set("Location", "/runs/"+run.ID)
@@ -97,22 +101,22 @@ func (s *Server) CreateTableHandler(w http.ResponseWriter, r *http.Request) erro
 	if err != nil {
 		return err
 	}
-	table, err := s.Sync.CreateTable(r.Context(), request)
+	ref, err := s.Sync.CreateTable(r.Context(), request)
 	if err != nil {
 		return err
 	}
-	return web.WriteJSON(w, http.StatusOK, map[string]string{"tableId": table.String()})
+	return web.WriteJSON(w, http.StatusOK, map[string]string{"tableId": ref.String()})
 }
 
 func (s *Server) forgetTable(w http.ResponseWriter, r *http.Request) error {
 	p := web.Form(w, r, "table")
 	p.Required("table")
-	table := tableParam(p)
+	ref := tableParam(p)
 	if err := p.Err(); err != nil {
 		return err
 	}
-	if err := s.Sync.Forget(r.Context(), table); err != nil {
+	if err := s.Sync.Forget(r.Context(), ref); err != nil {
 		return err
 	}
-	return web.WriteJSON(w, http.StatusOK, map[string]string{"tableId": table.String()})
+	return web.WriteJSON(w, http.StatusOK, map[string]string{"tableId": ref.String()})
 }

@@ -11,7 +11,7 @@ import (
 
 	"cloud.google.com/go/bigquery"
 
-	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/config"
 )
 
@@ -46,7 +46,7 @@ func (c Checker) useDestination(ctx context.Context, project, name string) []Che
 	if !allowed.OK {
 		return []Check{allowed, blocked(datasetCheck, allowed), blocked(stagingCheck, allowed), blocked(locationCheck, allowed)}
 	}
-	final, staging := c.findDataset(ctx, project, name), c.findDataset(ctx, project, name+warehouse.StagingSuffix)
+	final, staging := c.findDataset(ctx, project, name), c.findDataset(ctx, project, name+bqname.StagingSuffix)
 	location := cmp.Or(final.location, c.Config.BigQueryLocation)
 
 	var useFinal, useStaging Check

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"strconv"
+	"strings"
 
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 
@@ -23,6 +24,11 @@ func Kind(k *datastorepb.Key) string {
 		return ""
 	}
 	return path[len(path)-1].GetKind()
+}
+
+// IsSystemKind reports whether Datastore itself keeps the kind.
+func IsSystemKind(kind string) bool {
+	return len(kind) >= 4 && strings.HasPrefix(kind, "__") && strings.HasSuffix(kind, "__") && !strings.HasPrefix(kind, rawPrefix)
 }
 
 // Text returns k's path as compact JSON, such as ["Customer",42,"Order","a-1"].

@@ -32,16 +32,16 @@ const callTimeout = 20 * time.Second
 // A Task only points at stored state, so it is safe to deliver late or twice.
 // It names a run to advance, one leg of one of its ranges, or a table to flush.
 type Task struct {
-	Version int    `json:"version"`
-	Run     string `json:"run,omitempty"`
-	Fan     string `json:"fan,omitempty"`
-	Range   int    `json:"range,omitempty"`
-	Leg     int    `json:"leg,omitempty"`
-	Flush   string `json:"flush,omitempty"`
+	Version  int    `json:"version"`
+	Run      string `json:"run,omitempty"`
+	RangeSet string `json:"fan,omitempty"`
+	Range    int    `json:"range,omitempty"`
+	Leg      int    `json:"leg,omitempty"`
+	Flush    string `json:"flush,omitempty"`
 
-	// Occasion tells otherwise equal tasks apart: equal ones are delivered once.
-	Occasion string    `json:"occasion,omitempty"`
-	Due      time.Time `json:"-"`
+	// Cloud Tasks delivers equal tasks once. A new Suffix forces another delivery.
+	Suffix string    `json:"occasion,omitempty"`
+	Due    time.Time `json:"-"`
 }
 
 // Queues enqueues tasks on the queues of one location.

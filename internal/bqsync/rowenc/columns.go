@@ -60,7 +60,7 @@ func (e *Encoder) homeless(l *level, v *wire.Value, vacant bool) {
 	case vacant && !e.reader.HasTyped(v, schema.MaxDepth):
 		e.spill(v, reasonEmptyEntity)
 	case l.open:
-		e.setAside = true
+		e.needsColumns = true
 	default:
 		e.spill(v, reasonNoColumn)
 	}
@@ -77,7 +77,7 @@ func (e *Encoder) appendList(dst []byte, c *column, v *wire.Value) []byte {
 			dst = e.appendValue(dst, c, &elements[i])
 		}
 	case v.Kinds()&c.repeatFor != 0:
-		e.setAside = true
+		e.needsColumns = true
 	case v.Is(wire.Parallel):
 		// The record cannot repeat, but its fields may.
 		dst = e.appendValue(dst, c, v)
@@ -124,7 +124,7 @@ func (e *Encoder) appendOtherKind(dst []byte, c *column, v *wire.Value) []byte {
 		}
 		e.spill(v, reasonRounding)
 	case v.Kind == wire.Double && c.widens:
-		e.setAside = true
+		e.needsColumns = true
 	case !wire.Typed.Has(v.Kind):
 		e.spill(v, untyped(v))
 	default:

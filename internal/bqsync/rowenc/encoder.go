@@ -20,9 +20,9 @@ type Encoder struct {
 	tally    tally
 
 	// The state of the entity at hand.
-	setAside bool
-	reasons  []reason      // why each top-level property overflows, if it does
-	spilled  []*wire.Value // those that do, by name
+	needsColumns bool
+	reasons      []reason      // why each top-level property overflows, if it does
+	spilled      []*wire.Value // those that do, by name
 
 	// Memory reused between entities.
 	trays  []tray // by level
@@ -39,6 +39,7 @@ func (p *Plan) NewEncoder(readTime time.Time) *Encoder {
 			excluded := p.rules.ExcludesMember(parent, name)
 			if excluded {
 				e.tally.exclude(parent, name)
+				p.rules.NoteExcluded(&e.tally.matches, parent, name)
 			}
 			return excluded
 		}
@@ -48,7 +49,7 @@ func (p *Plan) NewEncoder(readTime time.Time) *Encoder {
 
 // Append appends the staging row of an EntityResult message to dst. If
 // extending the schema would give the entity a better home, the row is only an
-// OpSetAside marker, and Profile gains what Extend needs. Only malformed bytes
+// OpNeedsColumns marker, and Profile gains what Extend needs. Only malformed bytes
 // are an error, and then dst is returned as it was.
 func (e *Encoder) Append(dst, entityResult []byte) ([]byte, error) {
 	r, tags := &e.reader, &e.plan.system
@@ -56,7 +57,7 @@ func (e *Encoder) Append(dst, entityResult []byte) ([]byte, error) {
 		return dst, err
 	}
 	r.Inflate()
-	e.setAside = false
+	e.needsColumns = false
 	e.reasons = slices.Grow(e.reasons[:0], len(r.Root.Items))[:len(r.Root.Items)]
 	clear(e.reasons)
 
@@ -67,9 +68,9 @@ func (e *Encoder) Append(dst, entityResult []byte) ([]byte, error) {
 	dst = appendVersion(dst, tags.version, tags.updated, r)
 	head := len(dst)
 	dst = e.appendMembers(dst, e.plan.top, members)
-	if e.setAside {
+	if e.needsColumns {
 		e.observe(members)
-		return appendVarint(dst[:marker], tags.op, OpSetAside), nil
+		return appendVarint(dst[:marker], tags.op, OpNeedsColumns), nil
 	}
 	if dst = e.appendOverflow(dst); len(dst) > limit {
 		dst = e.appendOutsize(dst[:head], members, limit-head)
@@ -86,7 +87,7 @@ func (e *Encoder) AppendDelete(dst []byte, key *datastorepb.Key) []byte {
 	return appendVarint(dst, e.plan.system.op, OpDelete)
 }
 
-// Profile returns what the set-aside entities hold, or nil if there are none.
+// Profile returns what the entities that need new columns hold, or nil if there are none.
 func (e *Encoder) Profile() *schema.Profile { return e.profile }
 
 // Report returns what the encoder has met so far.
@@ -110,10 +111,10 @@ func (e *Encoder) appendIdentity(dst, namespace []byte, path []wire.Element) []b
 	return appendVarint(dst, tags.timestamp, e.readTime)
 }
 
-// observe profiles a set-aside entity. It leaves out the members that Extend
+// observe profiles an entity that needs new columns. It leaves out the members that Extend
 // can do nothing for, which are where a profile would grow largest.
 func (e *Encoder) observe(members []wire.Value) {
-	e.tally.setAside++
+	e.tally.needsColumns++
 	if e.profile == nil {
 		e.profile = schema.NewProfile(e.plan.rules)
 	}

@@ -71,9 +71,9 @@ func TestMarkers(t *testing.T) {
 	unknown := entities(props{"a": 1})[0]
 	unknown.Key = k
 	for op, raw := range map[int64][]byte{
-		rowenc.OpRow:      must(encoder.Append(nil, must(proto.Marshal(&pb.EntityResult{Entity: &pb.Entity{Key: k}})))),
-		rowenc.OpDelete:   encoder.AppendDelete(nil, k),
-		rowenc.OpSetAside: must(encoder.Append(nil, result(unknown))),
+		rowenc.OpRow:          must(encoder.Append(nil, must(proto.Marshal(&pb.EntityResult{Entity: &pb.Entity{Key: k}})))),
+		rowenc.OpDelete:       encoder.AppendDelete(nil, k),
+		rowenc.OpNeedsColumns: must(encoder.Append(nil, result(unknown))),
 	} {
 		want := row{
 			schema.ColKey: keypath.Text(k), schema.ColOrder: keypath.Order(k), schema.ColNamespace: "tenant", schema.ColParent: `["P","p"]`,
@@ -127,7 +127,7 @@ func TestReportsMerge(t *testing.T) {
 		count += o.Count
 	}
 	want := rowenc.Overflow{Property: "p000", Reason: "a value's type is not its column's", Count: 6, SampleKey: `["K",1]`}
-	if count != 205 || total.SetAside != 5 || len(total.Overflows) != 51 || total.Overflows[0].Property != "" || total.Overflows[1] != want {
+	if count != 205 || total.NeedNewColumns != 5 || len(total.Overflows) != 51 || total.Overflows[0].Property != "" || total.Overflows[1] != want {
 		t.Errorf("the merged report counts %d: %+v", count, total)
 	}
 }

@@ -63,7 +63,7 @@ func FuzzAppend(f *testing.F) {
 		}
 		got = must(plan.NewEncoder(readTime).Append(nil, msg))
 		r := must(must(rowcheck.NewDecoder(s.Staging(), plan.Descriptor())).Decode(got))
-		if setAside(r) {
+		if needsColumns(r) {
 			t.Fatal("set aside again after Extend")
 		}
 		if facts.unknownType {

@@ -107,7 +107,7 @@ func encode(t tester, s *schema.Schema, rules *schema.Rules, o rowenc.Options, a
 	return p
 }
 
-func setAside(r row) bool { return r[schema.ColOp] == int64(rowenc.OpSetAside) }
+func needsColumns(r row) bool { return r[schema.ColOp] == int64(rowenc.OpNeedsColumns) }
 
 // run does what a sync does, with state stored and loaded on the way: it
 // infers from a sample, copies, extends for what was set aside and copies again.
@@ -123,7 +123,7 @@ func run(t tester, published *schema.Schema, rules *schema.Rules, sample, all []
 	}
 	second = encode(t, stored(schema.Extend(first.schema, &profile, rules)), rules, source, all)
 	for i, r := range second.rows {
-		if setAside(r) && setAside(first.rows[i]) {
+		if needsColumns(r) && needsColumns(first.rows[i]) {
 			t.Fatalf("set aside again after Extend: %v\nschema: %s", all[i], must(json.Marshal(second.schema)))
 		}
 	}

@@ -79,7 +79,7 @@ func TestRareLastPropertyGetsItsColumn(t *testing.T) {
 	}
 	must(encoder.Append(nil, result(last[0])))
 	extended := schema.Extend(s, encoder.Profile(), nil)
-	if got := show(encode(t, extended, nil, source, last).rows[0]); got != "n:1 rare:x" || encoder.Report().SetAside != 1 {
+	if got := show(encode(t, extended, nil, source, last).rows[0]); got != "n:1 rare:x" || encoder.Report().NeedNewColumns != 1 {
 		t.Errorf("row %s, report %v", got, encoder.Report())
 	}
 	if !schema.Compare(s, extended).Convertible {

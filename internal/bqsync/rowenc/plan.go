@@ -16,16 +16,16 @@ import (
 
 // What a staging row's __op__ column says.
 const (
-	OpRow      = 0 // the entity's row
-	OpDelete   = 1 // Datastore has no such entity
-	OpSetAside = 2 // the entity must be read again once the schema is extended
+	OpRow          = 0 // the entity's row
+	OpDelete       = 1 // Datastore has no such entity
+	OpNeedsColumns = 2 // the entity must be read again once the schema is extended
 )
 
 // Options adjust a Plan.
 type Options struct {
 	// Project and Database name the source, to tell keys that point elsewhere.
 	Project, Database string
-	// Final sends what has no column to overflow, and sets nothing aside.
+	// Final sends what has no column to overflow, and stages no marker for it.
 	Final bool
 }
 

@@ -52,7 +52,7 @@ func TestRowsHoldEntitiesThroughChanges(t *testing.T) {
 
 			first, second := run(t, published, rules, all[:rapid.IntRange(0, len(all)).Draw(t, "sample")], all)
 			checkConversion(t, first, second)
-			for second.report.SetAside > 0 { // only if the first rows were not convertible
+			for second.report.NeedNewColumns > 0 { // only if the first rows were not convertible
 				_, second = run(t, second.schema, rules, nil, all)
 			}
 			second.mustHold(t, want)
@@ -78,7 +78,7 @@ func checkConversion(t *rapid.T, first, second pass) {
 	for i, old := range first.rows {
 		rounded := false
 		converted := convert(old, second.schema.Staging(), &rounded)
-		if got, want := fmt.Sprintf("%#v", converted), fmt.Sprintf("%#v", second.rows[i]); got != want && !setAside(old) && !rounded {
+		if got, want := fmt.Sprintf("%#v", converted), fmt.Sprintf("%#v", second.rows[i]); got != want && !needsColumns(old) && !rounded {
 			t.Fatalf("converted row %d is\n%s, want\n%s", i, got, want)
 		}
 	}
@@ -173,8 +173,8 @@ func TestOrderDecidesNothing(t *testing.T) {
 		if !slices.EqualFunc(a.raw, b.raw, bytes.Equal) || !reflect.DeepEqual(a.report, b.report) {
 			t.Fatalf("the order of properties on the wire changed the rows or the report")
 		}
-		if a.report.SetAside > 0 {
-			t.Fatalf("%d entities were set aside though all were observed", a.report.SetAside)
+		if a.report.NeedNewColumns > 0 {
+			t.Fatalf("%d entities were set aside though all were observed", a.report.NeedNewColumns)
 		}
 	})
 }

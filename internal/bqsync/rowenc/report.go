@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kindsync/kindsync/internal/bqsync/keypath"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
@@ -18,10 +19,11 @@ const (
 
 // A Report says what encoders met. It holds names and keys, never values.
 type Report struct {
-	SetAside  int64      `json:"setAside,omitempty"`
-	Overflows []Overflow `json:"overflows,omitempty"`
+	NeedNewColumns int64      `json:"setAside,omitempty"`
+	Overflows      []Overflow `json:"overflows,omitempty"`
 	// Excluded lists up to 100 of the paths that the exclude rules dropped.
-	Excluded []string `json:"excluded,omitempty"`
+	Excluded []string       `json:"excluded,omitempty"`
+	Matches  schema.Matches `json:"matches,omitzero"`
 }
 
 // An Overflow counts the rows in which a property overflowed for one reason.
@@ -75,7 +77,8 @@ var reasonTexts = [reasonCount]string{
 
 // Merge adds other to r.
 func (r *Report) Merge(other Report) {
-	r.SetAside += other.SetAside
+	r.NeedNewColumns += other.NeedNewColumns
+	r.Matches = r.Matches.With(other.Matches)
 	excluded := slices.Concat(r.Excluded, other.Excluded)
 	slices.Sort(excluded)
 	excluded = slices.Compact(excluded)
@@ -111,9 +114,10 @@ func combine(overflows []Overflow) (combined []Overflow) {
 
 // A tally gathers an encoder's Report without allocating for what it has met before.
 type tally struct {
-	setAside  int64
-	overflows map[string]*[reasonCount]Overflow
-	excluded  []string
+	needsColumns int64
+	overflows    map[string]*[reasonCount]Overflow
+	excluded     []string
+	matches      schema.Matches
 }
 
 func (t *tally) overflow(property []byte, why reason, key *wire.Key) {
@@ -148,7 +152,7 @@ func (t *tally) exclude(parent, name string) {
 }
 
 func (t *tally) report() (r Report) {
-	met := Report{SetAside: t.setAside, Excluded: t.excluded}
+	met := Report{NeedNewColumns: t.needsColumns, Excluded: t.excluded, Matches: t.matches}
 	for _, counts := range t.overflows {
 		for _, o := range counts {
 			if o.Count > 0 {

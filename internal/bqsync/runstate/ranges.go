@@ -10,11 +10,13 @@ import (
 	"cloud.google.com/go/datastore"
 
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
-// A Fan is the ranges of one phase. They start in order, and no more than the
-// run's parallelism are ever active: one that finishes starts the next.
-type Fan struct {
+// A RangeSet is the ranges of one phase. They start in order, and no more than
+// the run's parallelism are ever active: one that finishes starts the next.
+type RangeSet struct {
 	ID      string `json:"id"`
 	Step    int    `json:"step"`  // the run's, while these ranges are its work
 	First   int    `json:"first"` // how many start at once
@@ -23,31 +25,26 @@ type Fan struct {
 	Active  int    `json:"active"`
 }
 
-// A Feed is where a range's entities come from.
-type Feed string
+// A RangeKind says where a range's keys come from.
+type RangeKind string
 
-// The feeds.
+// The kinds of range.
 const (
-	Entities Feed = "entities" // a span of keys, whole
-	Keys     Feed = "keys"     // a span of keys, alone
-	Stamps   Feed = "stamps"   // a span of one property's index
-	Listed   Feed = "listed"   // part of a KeyList
-	Marked   Feed = "marked"   // keys that events named
-	Segment  Feed = "segment"  // part of a DynamoDB scan
+	FromSource RangeKind = "source" // a part of the kind
+	FromQuery  RangeKind = "listed" // some rows of a KeyQuery
+	FromEvents RangeKind = "marked" // batches of ChangedKeys
 )
 
 // A Range is one worker's share of a phase. Each task does one leg of it.
 type Range struct {
-	Run   string `json:"run"`
-	Fan   string `json:"fan"`
-	Index int    `json:"index"`
-	Feed  Feed   `json:"feed"`
+	Run   string    `json:"run"`
+	Set   string    `json:"fan"`
+	Index int       `json:"index"`
+	Kind  RangeKind `json:"feed"`
 
 	Position
-	Limit    int64    `json:"limit,omitempty"` // where Offset ends
-	Marks    []string `json:"marks,omitempty"`
-	Segment  int      `json:"segment,omitempty"`
-	Segments int      `json:"segments,omitempty"`
+	Limit   int64    `json:"limit,omitempty"` // where Offset ends
+	Batches []string `json:"marks,omitempty"`
 
 	Leg     int       `json:"leg"`
 	Done    bool      `json:"done,omitempty"`
@@ -58,35 +55,26 @@ type Range struct {
 
 // A Position is what is left of a range. BigQuery has acknowledged everything before it.
 type Position struct {
-	Namespace string   `json:"namespace,omitempty"`
-	Then      []string `json:"then,omitempty"` // further namespaces, each whole
-
-	Start string `json:"start,omitempty"`
-	End   string `json:"end,omitempty"`
-	After string `json:"after,omitempty"`
-
-	Low    []byte `json:"low,omitempty"` // marshalled values that bound Stamps
-	High   []byte `json:"high,omitempty"`
-	Cursor []byte `json:"cursor,omitempty"`
-	Offset int64  `json:"offset,omitempty"`
+	source.Part
+	Offset int64 `json:"offset,omitempty"` // into the query's rows, or into Batches
 }
 
 // Equal reports whether two positions of one range are the same.
 func (p Position) Equal(other Position) bool {
-	return p.Namespace == other.Namespace && p.After == other.After && p.Offset == other.Offset && bytes.Equal(p.Cursor, other.Cursor)
+	return p.Namespace == other.Namespace && p.Offset == other.Offset && bytes.Equal(p.Cursor, other.Cursor)
 }
 
-func rangeName(run, fan string, index int) string { return fmt.Sprintf("%s/%s/%07d", run, fan, index) }
+func rangeName(run, set string, index int) string { return fmt.Sprintf("%s/%s/%07d", run, set, index) }
 
-func rangeKey(run, fan string, index int) *datastore.Key {
-	return datastore.NameKey(rangeKind, rangeName(run, fan, index), nil)
+func rangeKey(run, set string, index int) *datastore.Key {
+	return datastore.NameKey(rangeKind, rangeName(run, set, index), nil)
 }
 
-func (r *Range) key() *datastore.Key { return rangeKey(r.Run, r.Fan, r.Index) }
+func (r *Range) key() *datastore.Key { return rangeKey(r.Run, r.Set, r.Index) }
 
 func (*Range) indexed() []datastore.Property { return nil }
 
-// legProfile is the shape of what one leg set aside.
+// legProfile is the shape of the entities of one leg that need new columns.
 type legProfile struct {
 	Name    string `json:"name"`
 	Profile []byte `json:"profile"`
@@ -96,15 +84,15 @@ func (p *legProfile) key() *datastore.Key { return datastore.NameKey(profileKind
 
 func (*legProfile) indexed() []datastore.Property { return nil }
 
-// FanOut stores the ranges and commits the run as working on them. Their names
+// StartRanges stores the ranges and commits the run as working on them. Their names
 // are fresh, so a worker that loses the commit has disturbed nothing.
-func (s *Store) FanOut(ctx context.Context, run *Run, ranges []*Range) error {
+func (s *Store) StartRanges(ctx context.Context, run *Run, ranges []*Range) error {
 	first := min(len(ranges), run.Work.Parallelism)
-	run.Fan = Fan{ID: digest(rand.Text())[:8], Step: run.Step + 1, First: first, Started: first, Active: first, Total: len(ranges)}
+	run.Ranges = RangeSet{ID: table.Digest(rand.Text())[:8], Step: run.Step + 1, First: first, Started: first, Active: first, Total: len(ranges)}
 	for i, r := range ranges {
-		r.Run, r.Fan, r.Index, r.Touched = run.ID, run.Fan.ID, i, time.Now().UTC()
-		if r.Feed == Marked {
-			run.Work.MarksFan = run.Fan.ID
+		r.Run, r.Set, r.Index, r.Touched = run.ID, run.Ranges.ID, i, time.Now().UTC()
+		if r.Kind == FromEvents {
+			run.Work.EventRanges = run.Ranges.ID
 		}
 	}
 	if err := put(ctx, s, ranges, recordsPerCommit); err != nil {
@@ -113,24 +101,24 @@ func (s *Store) FanOut(ctx context.Context, run *Run, ranges []*Range) error {
 	return s.Commit(ctx, run)
 }
 
-// RunAndRange returns both at one cost; either is nil if it is gone.
-func (s *Store) RunAndRange(ctx context.Context, id, fan string, index int) (run *Run, r *Range, err error) {
-	err = s.get(ctx, want(runKey(id), &run), want(rangeKey(id, fan, index), &r))
+// RunAndRange returns both in one call; either is nil if it is gone.
+func (s *Store) RunAndRange(ctx context.Context, id, set string, index int) (run *Run, r *Range, err error) {
+	err = s.get(ctx, want(runKey(id), &run), want(rangeKey(id, set, index), &r))
 	return run, r, err
 }
 
-// Ranges returns the ranges of one fan, in order.
-func (s *Store) Ranges(ctx context.Context, id, fan string) ([]*Range, error) {
-	if fan == "" {
+// Ranges returns the ranges of one set, in order.
+func (s *Store) Ranges(ctx context.Context, id, set string) ([]*Range, error) {
+	if set == "" {
 		return nil, nil
 	}
-	return query[*Range](ctx, s, named(rangeKind, id+"/"+fan))
+	return query[*Range](ctx, s, named(rangeKind, id+"/"+set))
 }
 
-// AddProfiles merges the shapes of everything that the run's fan set aside into profile.
+// AddProfiles merges the shapes of the entities of the run's ranges that need new columns into profile.
 func (s *Store) AddProfiles(ctx context.Context, run *Run, rules *schema.Rules, profile *schema.Profile) error {
 	const profilesAtOnce = 20
-	keys, err := s.keysOf(ctx, named(profileKind, run.ID+"/"+run.Fan.ID))
+	keys, err := s.keysOf(ctx, named(profileKind, run.ID+"/"+run.Ranges.ID))
 	if err != nil {
 		return err
 	}
@@ -159,7 +147,7 @@ type Leg struct {
 	Position Position
 	Done     bool
 	Counts   Counts
-	Profile  *schema.Profile // of what was set aside, or nil
+	Profile  *schema.Profile // of the entities that need new columns, or nil
 	Cuts     []string        // sorted keys at which what is left could be shared out
 	ReadTime time.Time       // a fresh one, if the run's has expired
 }
@@ -174,7 +162,7 @@ func (s *Store) Checkpoint(ctx context.Context, run *Run, from *Range, leg Leg) 
 		if err != nil {
 			return nil, nil, err
 		}
-		profile = []record{&legProfile{Name: fmt.Sprintf("%s/%d", rangeName(from.Run, from.Fan, from.Index), from.Leg), Profile: encoded}}
+		profile = []record{&legProfile{Name: fmt.Sprintf("%s/%d", rangeName(from.Run, from.Set, from.Index), from.Leg), Profile: encoded}}
 	}
 	changesRun := leg.Done || len(leg.Cuts) > 0 || !leg.ReadTime.IsZero()
 	err = s.update(ctx, func(tx transaction) error {
@@ -212,16 +200,16 @@ func (s *Store) Checkpoint(ctx context.Context, run *Run, from *Range, leg Leg) 
 }
 
 // IdleWorkers returns how many more ranges could be active than there are.
-func (r *Run) IdleWorkers() int { return r.Work.Parallelism - r.Fan.Active }
+func (r *Run) IdleWorkers() int { return r.Work.Parallelism - r.Ranges.Active }
 
 func (r *Run) retire(done *Range) {
 	r.Counts.Add(done.Counts)
-	if r.Fan.Started < r.Fan.Total {
-		done.Woke = []int{r.Fan.Started}
-		r.Fan.Started++
+	if r.Ranges.Started < r.Ranges.Total {
+		done.Woke = []int{r.Ranges.Started}
+		r.Ranges.Started++
 		return
 	}
-	if r.Fan.Active--; r.Fan.Active > 0 {
+	if r.Ranges.Active--; r.Ranges.Active > 0 {
 		return
 	}
 	r.Step++
@@ -244,12 +232,12 @@ func (r *Run) split(slow *Range, cuts []string) (added []record) {
 	last, end := slow, slow.End
 	for _, cut := range cuts {
 		last.End = cut
-		last = &Range{Run: slow.Run, Fan: slow.Fan, Index: r.Fan.Total, Feed: slow.Feed, Touched: slow.Touched,
-			Position: Position{Namespace: slow.Namespace, Start: cut, End: end}}
+		last = &Range{Run: slow.Run, Set: slow.Set, Index: r.Ranges.Total, Kind: slow.Kind, Touched: slow.Touched,
+			Position: Position{Part: source.Part{Content: slow.Content, Namespace: slow.Namespace, Start: cut, End: end}}}
 		slow.Woke, added = append(slow.Woke, last.Index), append(added, last)
-		r.Fan.Total++
-		r.Fan.Started++
-		r.Fan.Active++
+		r.Ranges.Total++
+		r.Ranges.Started++
+		r.Ranges.Active++
 	}
 	return added
 }

@@ -1,16 +1,13 @@
 package runstate
 
 import (
-	"context"
-	"crypto/rand"
-	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
-	"cloud.google.com/go/datastore"
-
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/price"
 	"github.com/kindsync/kindsync/internal/bqsync/rowenc"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 	"github.com/kindsync/kindsync/internal/problem"
 )
@@ -47,31 +44,17 @@ const (
 	Over    Phase = "over"
 )
 
-// Fanned reports whether the phase's work is in ranges.
-func (p Phase) Fanned() bool { return p == List || p == Copy }
-
-// A Mode is how a run chooses its keys.
-type Mode string
-
-// The modes.
-const (
-	Full        Mode = "full"
-	KeysInRange Mode = "range"
-	OneEntity   Mode = "entity"
-	Incremental Mode = "incremental"
-	Live        Mode = "live"
-	Verify      Mode = "verify"
-	Repair      Mode = "repair"
-	EveryKind   Mode = "kinds"
-)
+// HasRanges reports whether the phase's work is shared out as ranges.
+func (p Phase) HasRanges() bool { return p == List || p == Copy }
 
 // A Run makes a table equal its source for one set of keys.
 type Run struct {
-	ID      string  `json:"id"`
-	Request Request `json:"request"`
-	Source  Source  `json:"source"`
-	Queue   string  `json:"queue"`
-	Mode    Mode    `json:"mode"`
+	ID      string       `json:"id"`
+	Request plan.Request `json:"request"`
+	Source  table.Source `json:"source"`
+	Queue   string       `json:"queue"`
+	// Plan is decided again each time the run enters the Plan phase.
+	Plan plan.Plan `json:"plan"`
 
 	State   State          `json:"state"`
 	Phase   Phase          `json:"phase"`
@@ -86,18 +69,18 @@ type Run struct {
 	Started time.Time `json:"started,omitzero"`
 	Ended   time.Time `json:"ended,omitzero"`
 
-	ReadTime     time.Time `json:"readTime,omitzero"`
-	NoSnapshot   bool      `json:"noSnapshot,omitempty"`
-	Expected     int64     `json:"expected,omitempty"` // about how many entities or keys the ranges hold; 0 if unknown
-	Counts       Counts    `json:"counts"`
-	Changes      Changes   `json:"changes,omitzero"`
-	Warnings     []string  `json:"warnings,omitempty"`
-	Verification *Findings `json:"verification,omitempty"`
-	Members      []Member  `json:"members,omitempty"`
-	LeftOut      []string  `json:"leftOut,omitempty"` // kinds
+	ReadTime      time.Time  `json:"readTime,omitzero"`
+	NoSnapshot    bool       `json:"noSnapshot,omitempty"`
+	Expected      int64      `json:"expected,omitempty"` // about how many entities or keys the ranges hold; 0 if unknown
+	Counts        Counts     `json:"counts"`
+	Changes       Changes    `json:"changes,omitzero"`
+	Warnings      []string   `json:"warnings,omitempty"`
+	Verification  *Findings  `json:"verification,omitempty"`
+	Children      []ChildRun `json:"members,omitempty"`
+	ExcludedKinds []string   `json:"leftOut,omitempty"`
 
-	Work Work `json:"work,omitzero"`
-	Fan  Fan  `json:"fan,omitzero"`
+	Work   Work     `json:"work,omitzero"`
+	Ranges RangeSet `json:"fan,omitzero"`
 }
 
 // A PhaseStart records when a run entered a phase.
@@ -108,13 +91,11 @@ type PhaseStart struct {
 
 // Counts are what reading has used and met.
 type Counts struct {
-	EntitiesRead  int64         `json:"entitiesRead,omitempty"`
-	KeysListed    int64         `json:"keysListed,omitempty"`
-	Unstamped     int64         `json:"unstamped,omitempty"`
-	BilledReads   int64         `json:"billedReads,omitempty"`
-	StagedBytes   int64         `json:"stagedBytes,omitempty"`
-	BigQueryBytes int64         `json:"bigQueryBytes,omitempty"`
-	Report        rowenc.Report `json:"report,omitzero"`
+	EntitiesRead int64 `json:"entitiesRead,omitempty"`
+	KeysListed   int64 `json:"keysListed,omitempty"`
+	Unstamped    int64 `json:"unstamped,omitempty"`
+	price.Usage
+	Report rowenc.Report `json:"report,omitzero"`
 }
 
 // Add adds other to c.
@@ -122,9 +103,7 @@ func (c *Counts) Add(other Counts) {
 	c.EntitiesRead += other.EntitiesRead
 	c.KeysListed += other.KeysListed
 	c.Unstamped += other.Unstamped
-	c.BilledReads += other.BilledReads
-	c.StagedBytes += other.StagedBytes
-	c.BigQueryBytes += other.BigQueryBytes
+	c.Usage.Add(other.Usage)
 	c.Report.Merge(other.Report)
 }
 
@@ -133,6 +112,7 @@ type Changes struct {
 	Inserted       int64    `json:"inserted,omitempty"`
 	Updated        int64    `json:"updated,omitempty"`
 	Deleted        int64    `json:"deleted,omitempty"`
+	Discarded      int64    `json:"discarded,omitempty"` // kept rows that were removed or lost values
 	AddedColumns   []string `json:"addedColumns,omitempty"`
 	WidenedColumns []string `json:"widenedColumns,omitempty"`
 }
@@ -169,9 +149,10 @@ type Finding struct {
 	Cause      string `json:"cause"`
 }
 
-// A Member is one kind of a run over all kinds.
-type Member struct {
+// A ChildRun is one table of a run over every kind.
+type ChildRun struct {
 	Kind  string         `json:"kind"`
+	Table string         `json:"table"` // its name in the dataset
 	Run   string         `json:"run,omitempty"`
 	State State          `json:"state"`
 	Error *problem.Error `json:"error,omitempty"`
@@ -181,36 +162,65 @@ type Member struct {
 
 // Work is what one phase hands to the next.
 type Work struct {
-	Settings     Settings   `json:"settings"` // the table's, when the run started
-	Namespaces   Namespaces `json:"namespaces"`
-	Parallelism  int        `json:"parallelism"`
-	Location     string     `json:"location,omitempty"`
-	TableCreated time.Time  `json:"tableCreated,omitzero"` // of the table that the plan was made for
-	ReadTime     time.Time  `json:"readTime,omitzero"`     // later than the run's once that has expired
-	Rewrite      bool       `json:"rewrite,omitempty"`     // every row is written again
-	Frugal       bool       `json:"frugal,omitempty"`      // too near maxReads for optional reads
+	Parallelism int    `json:"parallelism"`
+	Location    string `json:"location,omitempty"`
+	// TableCreated and TableModified are those of the table that the plan was made for, or zero if there was none.
+	TableCreated  time.Time `json:"tableCreated,omitzero"`
+	TableModified time.Time `json:"tableModified,omitzero"`
+	ReadTime      time.Time `json:"readTime,omitzero"` // later than the run's once that has expired
+	// SkipOptionalReads means that the run is too near maxReads to afford samples and probes.
+	SkipOptionalReads bool `json:"frugal,omitempty"`
 
-	Listing  string   `json:"listing,omitempty"`  // the staging table of List
-	MarksFan string   `json:"marksFan,omitempty"` // the ranges that name the marks being flushed
-	Chosen   *KeyList `json:"chosen,omitempty"`   // what Compare chose
-	Rereads  *KeyList `json:"rereads,omitempty"`  // what Extend chose
-	Rounds   []Round  `json:"rounds,omitempty"`
+	Listing     string         `json:"listing,omitempty"`  // the staging table of the List phase
+	EventRanges string         `json:"marksFan,omitempty"` // the RangeSet that names the changed keys being flushed
+	Chosen      *KeyQuery      `json:"chosen,omitempty"`   // what Compare chose
+	Rereads     *KeyQuery      `json:"rereads,omitempty"`  // what Extend chose
+	Staging     []StagingTable `json:"rounds,omitempty"`
 
-	Jobs        []warehouse.Job `json:"jobs,omitempty"` // Publish runs them in order
-	MergeJob    int             `json:"mergeJob,omitempty"`
-	KeptDeletes int64           `json:"keptDeletes,omitempty"`
+	Jobs           []warehouse.Job `json:"jobs,omitempty"` // Publish runs them in order
+	MergeJob       int             `json:"mergeJob,omitempty"`
+	MarkedDeleted  int64           `json:"keptDeletes,omitempty"` // rows that the MERGE marks, and reports as updated
+	HitDeleteLimit bool            `json:"hitDeleteLimit,omitempty"`
 }
 
-// A KeyList is the result of a query that chose keys.
-type KeyList struct {
+// A KeyQuery is a finished query that chose keys.
+type KeyQuery struct {
 	Job   warehouse.JobID `json:"job"`
 	Count int64           `json:"count"`
 }
 
-// A Round is one staging table of rows.
-type Round struct {
-	Table string `json:"table"`
-	Final bool   `json:"final,omitempty"` // nothing is set aside
+// A StagingTable holds rows of one schema.
+type StagingTable struct {
+	Name  string `json:"table"`
+	Final bool   `json:"final,omitempty"` // what has no column goes to overflow, and is not read again
+}
+
+// IsParent reports whether the run starts a run for each kind, and has no table of its own.
+func (r *Run) IsParent() bool { return r.Plan.Choice == plan.ByKinds }
+
+// Conclude decides how the run ends, and sends it to Cleanup.
+func (r *Run) Conclude(outcome State, cause *problem.Error) {
+	r.Outcome, r.Error = outcome, cause
+	r.Enter(Cleanup)
+}
+
+// Replan sends the run back to Plan. What it has staged is forgotten, but not what that cost.
+func (r *Run) Replan(because string) {
+	r.Counts, r.Changes, r.Work = Counts{Usage: r.Counts.Usage}, Changes{}, Work{}
+	r.Verification, r.NoSnapshot, r.Expected, r.Ranges.Active = nil, false, 0, 0
+	r.Warnings = append(slices.Clone(r.Request.Warnings), "The run started again, because "+because+".")
+	r.Enter(Plan)
+}
+
+// Duration returns how long the run has been running, or ran.
+func (r *Run) Duration() time.Duration {
+	switch {
+	case r.Started.IsZero():
+		return 0
+	case r.Ended.IsZero():
+		return time.Since(r.Started)
+	}
+	return r.Ended.Sub(r.Started)
 }
 
 // Enter moves the run to a phase.
@@ -219,107 +229,14 @@ func (r *Run) Enter(phase Phase) {
 	r.History = append(r.History, PhaseStart{Phase: phase, At: time.Now().UTC()})
 }
 
-// Warn adds a warning, once.
-func (r *Run) Warn(warning string) {
-	if !slices.Contains(r.Warnings, warning) {
-		r.Warnings = append(r.Warnings, warning)
+// Warn adds warnings, each once.
+func (r *Run) Warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !slices.Contains(r.Warnings, warning) {
+			r.Warnings = append(r.Warnings, warning)
+		}
 	}
 }
 
 // PhaseStarted returns when the run entered its phase.
 func (r *Run) PhaseStarted() time.Time { return r.History[len(r.History)-1].At }
-
-// Run IDs start with a countdown, so that key order, which needs no index, is newest first.
-const (
-	countdownFrom   = 1<<44 - 1 // milliseconds, to the year 2527
-	countdownDigits = 11
-)
-
-var validRunID = regexp.MustCompile(`^[0-9a-f]{20}$`)
-
-func countdown(t time.Time) string {
-	return fmt.Sprintf("%0*x", countdownDigits, countdownFrom-t.UnixMilli())
-}
-
-// NewRunID returns the ID of a run created now.
-func NewRunID() string { return countdown(time.Now()) + digest(rand.Text())[:9] }
-
-// MemberID returns the ID of a parent's run of one kind.
-func MemberID(parent, kind string) string { return parent[:countdownDigits] + digest(parent, kind)[:9] }
-
-// IsRunID reports whether id has the form of one.
-func IsRunID(id string) bool { return validRunID.MatchString(id) }
-
-func runKey(id string) *datastore.Key { return datastore.NameKey(runKind, id, nil) }
-
-func (r *Run) key() *datastore.Key { return runKey(r.ID) }
-
-func (r *Run) indexed() []datastore.Property {
-	return []datastore.Property{{Name: "Table", Value: tableID(r.Request.Table)}, {Name: "State", Value: string(r.State)}}
-}
-
-// Run returns a run, or a 404 problem.
-func (s *Store) Run(ctx context.Context, id string) (*Run, error) {
-	var run *Run
-	if IsRunID(id) {
-		if err := s.get(ctx, want(runKey(id), &run)); err != nil {
-			return nil, err
-		}
-	}
-	if run == nil {
-		return nil, unknownRun(id)
-	}
-	return run, nil
-}
-
-// A Filter selects runs; its zero parts select all.
-type Filter struct {
-	Table warehouse.Ref
-	State State
-	After string // the last run of the page before
-	Limit int
-}
-
-// Runs returns runs, newest first.
-func (s *Store) Runs(ctx context.Context, filter Filter) ([]*Run, error) {
-	q := datastore.NewQuery(runKind).Order("__key__").Limit(filter.Limit)
-	if filter.Table != (warehouse.Ref{}) {
-		q = q.FilterField("Table", "=", tableID(filter.Table))
-	}
-	if filter.State != "" {
-		q = q.FilterField("State", "=", string(filter.State))
-	}
-	if filter.After != "" {
-		q = q.FilterField("__key__", ">", runKey(filter.After))
-	}
-	return query[*Run](ctx, s, q)
-}
-
-// DeleteRuns removes some of the runs that were created before cutoff and have
-// ended, with their ranges, and returns how many. It returns 0 when none is left.
-func (s *Store) DeleteRuns(ctx context.Context, cutoff time.Time) (int, error) {
-	const runsAtOnce = 200
-	for after := countdown(cutoff); ; {
-		runs, err := s.Runs(ctx, Filter{After: after, Limit: runsAtOnce})
-		if err != nil || len(runs) == 0 {
-			return 0, err
-		}
-		after = runs[len(runs)-1].ID
-		if runs = slices.DeleteFunc(runs, func(r *Run) bool { return !r.State.Ended() }); len(runs) > 0 {
-			return len(runs), inParallel(ctx, runs, 1, func(ctx context.Context, one []*Run) error { return s.deleteRun(ctx, one[0].ID) })
-		}
-	}
-}
-
-func (s *Store) deleteRun(ctx context.Context, id string) error {
-	for _, kind := range []string{rangeKind, profileKind} {
-		keys, err := s.keysOf(ctx, named(kind, id))
-		if err != nil {
-			return err
-		}
-		if err := s.delete(ctx, keys); err != nil {
-			return err
-		}
-	}
-	return s.client.Delete(ctx, runKey(id))
-}

@@ -7,8 +7,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,19 +20,20 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// FormatVersion is the version of every stored record.
-const FormatVersion = 1
+// FormatVersion is the version of the records that are written. Those of format 1 are converted as they are read.
+const FormatVersion = 2
 
 // KindPrefix starts the name of every kind that holds the service's own state.
 const KindPrefix = "kindsync_"
 
 const (
-	tableKind   = KindPrefix + "table"
-	schemaKind  = KindPrefix + "schema"
-	runKind     = KindPrefix + "run"
-	rangeKind   = KindPrefix + "range"
-	profileKind = KindPrefix + "profile"
-	marksKind   = KindPrefix + "marks"
+	tableKind       = KindPrefix + "table"
+	schemaKind      = KindPrefix + "schema"
+	runKind         = KindPrefix + "run"
+	rangeKind       = KindPrefix + "range"
+	profileKind     = KindPrefix + "profile"
+	datasetKind     = KindPrefix + "dataset"
+	changedKeysKind = KindPrefix + "marks"
 )
 
 const (
@@ -44,6 +43,9 @@ const (
 	recordsPerCommit    = 32 // of up to 300 KB each, in a commit of up to 10 MB
 	callsAtOnce         = 16
 )
+
+// IsStateKind reports whether a kind holds the service's own state.
+func IsStateKind(kind string) bool { return strings.HasPrefix(kind, KindPrefix) }
 
 // ErrOvertaken reports that another worker has already moved the state on.
 var ErrOvertaken = errors.New("another worker has moved the run on")
@@ -63,6 +65,7 @@ type record interface {
 // entity adapts a record to the Datastore client.
 type entity[R record] struct {
 	record R
+	loaded bool
 }
 
 func (e *entity[R]) Save() ([]datastore.Property, error) {
@@ -89,11 +92,13 @@ func (e *entity[R]) Save() ([]datastore.Property, error) {
 
 func (e *entity[R]) Load(properties []datastore.Property) error {
 	var body []byte
+	var isFormat1 bool
+	e.loaded = true
 	for _, p := range properties {
 		switch p.Name {
 		case "Version":
-			if p.Value != int64(FormatVersion) {
-				return fmt.Errorf("state has format %v; this release reads format %d", p.Value, FormatVersion)
+			if isFormat1 = p.Value == int64(1); !isFormat1 && p.Value != int64(FormatVersion) {
+				return fmt.Errorf("state has format %v; this release reads up to format %d", p.Value, FormatVersion)
 			}
 		case "JSON":
 			body, _ = p.Value.([]byte)
@@ -108,19 +113,36 @@ func (e *entity[R]) Load(properties []datastore.Property) error {
 			}
 		}
 	}
-	return json.Unmarshal(body, &e.record)
+	if err := json.Unmarshal(body, &e.record); err != nil {
+		return err
+	}
+	if changed, ok := record(e.record).(changedSinceFormat1); ok && isFormat1 {
+		return changed.convertFormat1(body)
+	}
+	return nil
 }
 
-// A wanted record is one to fetch; its place stays nil if there is none.
+// A wanted record is one to fetch. Those of one call are delivered in order.
 type wanted struct {
 	key     *datastore.Key
 	entity  datastore.PropertyLoadSaver
 	deliver func()
 }
 
+// want fetches a record into a place, which becomes nil if there is none.
 func want[R record](key *datastore.Key, into *R) wanted {
 	e := new(entity[R])
 	return wanted{key: key, entity: e, deliver: func() { *into = e.record }}
+}
+
+// wantThen calls found with the record, if there is one.
+func wantThen[R record](key *datastore.Key, found func(R)) wanted {
+	e := new(entity[R])
+	return wanted{key: key, entity: e, deliver: func() {
+		if e.loaded {
+			found(e.record)
+		}
+	}}
 }
 
 func fetch(getMulti func([]*datastore.Key, []datastore.PropertyLoadSaver) error, all []wanted) error {
@@ -132,10 +154,13 @@ func fetch(getMulti func([]*datastore.Key, []datastore.PropertyLoadSaver) error,
 	if each, ok := errors.AsType[datastore.MultiError](err); ok {
 		err = errors.Join(slices.DeleteFunc(each, func(err error) bool { return errors.Is(err, datastore.ErrNoSuchEntity) })...)
 	}
+	if err != nil {
+		return err
+	}
 	for _, w := range all {
 		w.deliver()
 	}
-	return err
+	return nil
 }
 
 func (s *Store) get(ctx context.Context, all ...wanted) error {
@@ -180,7 +205,7 @@ func named(kind, prefix string) *datastore.Query {
 func mutations[R record](records []R) []*datastore.Mutation {
 	all := make([]*datastore.Mutation, len(records))
 	for i, r := range records {
-		all[i] = datastore.NewUpsert(r.key(), &entity[R]{r})
+		all[i] = datastore.NewUpsert(r.key(), &entity[R]{record: r})
 	}
 	return all
 }
@@ -228,17 +253,6 @@ func (s *Store) update(ctx context.Context, change func(transaction) error) erro
 	_, err := s.client.RunInTransaction(ctx, func(tx *datastore.Transaction) error { return change(transaction{tx}) },
 		datastore.BeginLater, datastore.MaxAttempts(transactionAttempts))
 	return err
-}
-
-// digest is a short name for text of any length and alphabet.
-func digest(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:12])
-}
-
-func digestOf[T any](value T) string {
-	encoded, _ := json.Marshal(value) // only plain structs are passed
-	return digest(string(encoded))
 }
 
 func unknownRun(id string) error {

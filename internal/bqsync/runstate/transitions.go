@@ -2,125 +2,134 @@ package runstate
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
-	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
-// MaxWaiting is how many runs may wait for one table.
-const MaxWaiting = 1000
-
-// Accept binds the table and puts the run in its line. It returns the run that
-// will do the work: this one, or an identical one that has not started.
-func (s *Store) Accept(ctx context.Context, proposed Run, bind Binding) (accepted *Run, err error) {
-	ref, requestID := proposed.Request.Table, proposed.Request.ID()
+// Accept stores a run and its request's restrictions together, and puts the run in
+// its table's line. bind may change or refuse the table first. Accept returns the run
+// that will do the work: this one, or an identical one that has not started.
+func (s *Store) Accept(ctx context.Context, proposed Run, bind func(*table.Table) error) (accepted *Run, err error) {
 	err = s.update(ctx, func(tx transaction) error {
-		var table *Table
-		if err := tx.get(want(runKey(proposed.ID), &accepted), want(tableKey(ref), &table)); err != nil || accepted != nil {
+		var t table.Table
+		if err := tx.get(want(runKey(proposed.ID), &accepted), wantTable(proposed.Request.Table, &t)); err != nil || accepted != nil {
 			return err
 		}
-		run := proposed
-		run.State, run.Created, accepted = Queued, time.Now().UTC(), &run
-		if run.Mode == EveryKind {
-			run.Enter(Plan)
-			return tx.put(&run)
-		}
-		if table == nil {
-			table = &Table{Ref: ref}
-		}
-		if err := bind(table); err != nil {
+		if err := bind(&t); err != nil {
 			return err
 		}
-		twin, err := unstartedTwin(tx, table, requestID)
+		run, requestID := queued(proposed), proposed.Request.ID()
+		if twin := t.Twin(requestID, run.Request.Change()); twin != "" {
+			if err := tx.get(want(runKey(twin), &accepted)); err != nil {
+				return err
+			}
+			if accepted != nil && accepted.State == Queued && accepted.Phase != Cleanup {
+				t.Settings.Restrict(run.Request.StoredChange())
+				return tx.put(&tableRecord{t})
+			}
+		}
+		accepted = run
+		run.Request.Accept(&t.Settings)
+		current, err := t.Join(run.ID, requestID, run.Request.Change())
 		if err != nil {
 			return err
 		}
-		if twin != nil {
-			accepted = twin
-			return tx.put(table)
-		}
-		place := Place{Run: run.ID, Request: requestID}
-		switch {
-		case table.Current == nil:
-			table.Current = &place
+		if current {
 			run.Enter(Plan)
-		case len(table.Waiting) < MaxWaiting:
-			table.Waiting = append(table.Waiting, place)
+		} else {
 			run.Enter(Waiting)
-		default:
-			return problem.New(problem.OverLimit, fmt.Sprintf("%d runs are already waiting for %s", MaxWaiting, ref),
-				"Wait, or cancel some. To follow many single changes, use live events.")
 		}
-		return tx.put(&run, table)
+		return tx.put(run, &tableRecord{t})
 	})
 	return accepted, err
 }
 
-func unstartedTwin(tx transaction, table *Table, requestID string) (*Run, error) {
-	if table.Current == nil {
-		return nil, nil
-	}
-	for _, place := range slices.Backward(append([]Place{*table.Current}, table.Waiting...)) {
-		if place.Request != requestID {
-			continue
+// AcceptParent is Accept for a run over every kind, which changes its dataset's settings and waits for no table.
+func (s *Store) AcceptParent(ctx context.Context, proposed Run) (accepted *Run, err error) {
+	err = s.update(ctx, func(tx transaction) error {
+		var d table.Dataset
+		if err := tx.get(append(wantDataset(proposed.Request.Table, &d), want(runKey(proposed.ID), &accepted))...); err != nil || accepted != nil {
+			return err
 		}
-		var twin *Run
-		if err := tx.get(want(runKey(place.Run), &twin)); err != nil || twin == nil || twin.State != Queued || twin.Phase == Cleanup {
-			return nil, err
-		}
-		return twin, nil
-	}
-	return nil, nil
+		accepted = queued(proposed)
+		accepted.Request.Accept(&d.Settings)
+		accepted.Enter(Plan)
+		return tx.put(accepted, &datasetRecord{d})
+	})
+	return accepted, err
 }
 
-// expect loads the stored form of a worker's run along with others, unless the worker is overtaken.
-func expect(tx transaction, run *Run, others ...wanted) (stored *Run, err error) {
+func queued(run Run) *Run {
+	run.State, run.Created = Queued, time.Now().UTC()
+	return &run
+}
+
+// expect loads others, unless the worker's run has been moved on by another.
+func expect(tx transaction, run *Run, others ...wanted) error {
+	var stored *Run
 	if err := tx.get(append(others, want(runKey(run.ID), &stored))...); err != nil {
-		return nil, err
+		return err
 	}
 	if stored == nil || stored.Step != run.Step {
-		return nil, ErrOvertaken
+		return ErrOvertaken
 	}
-	return stored, nil
+	return nil
 }
 
-// Start marks the run as running, after which no request joins it, and returns its table as it is then.
-func (s *Store) Start(ctx context.Context, run *Run) (table *Table, published *schema.Schema, err error) {
+// Start marks the run as running, after which no request joins it. It lets
+// prepare change the run and its table, and returns the records as they then are.
+func (s *Store) Start(ctx context.Context, run *Run, prepare func(*Records)) (r Records, err error) {
 	if run.State == Queued {
 		run.State, run.Started = Running, time.Now().UTC()
 	}
-	var stored *tableSchema
 	err = s.update(ctx, func(tx transaction) error {
-		if _, err := expect(tx, run, want(tableKey(run.Request.Table), &table), want(schemaKey(run.Request.Table), &stored)); err != nil {
+		if err := expect(tx, run, r.wantAll(run.Request.Table)...); err != nil {
 			return err
 		}
-		return tx.put(run)
+		if prepare(&r); !r.HasTable() {
+			return tx.put(run)
+		}
+		return tx.put(run, &tableRecord{r.Table})
 	})
-	return table, stored.value(), err
+	return r, err
 }
 
-// OweRewrite records on the run's table that only a rewrite of every row can make it right.
-func (s *Store) OweRewrite(ctx context.Context, run *Run, reason string) error {
+// Note changes a run's table, unless the run has been moved on by another worker.
+func (s *Store) Note(ctx context.Context, run *Run, change func(*table.Table)) error {
 	return s.update(ctx, func(tx transaction) error {
-		var table *Table
-		if _, err := expect(tx, run, want(tableKey(run.Request.Table), &table)); err != nil || table == nil {
+		var t table.Table
+		if err := expect(tx, run, wantTable(run.Request.Table, &t)); err != nil {
 			return err
 		}
-		table.RewriteOwed, table.Namespaces = reason, table.Namespaces.With(run.Work.Namespaces)
-		return tx.put(table)
+		change(&t)
+		return tx.put(&tableRecord{t})
 	})
 }
 
 // Commit stores the run as the worker has it, as the next step. It is for
 // phases that one worker does: while ranges run, they update the run themselves.
 func (s *Store) Commit(ctx context.Context, run *Run) error {
+	return s.commit(ctx, run, func(tx transaction) error { return expect(tx, run) })
+}
+
+// CommitIf is Commit, unless check refuses the settings as they are at that moment. It leaves out Columns.
+func (s *Store) CommitIf(ctx context.Context, run *Run, check func(Records) error) error {
+	return s.commit(ctx, run, func(tx transaction) error {
+		var r Records
+		if err := expect(tx, run, r.wantSettings(run.Request.Table)...); err != nil {
+			return err
+		}
+		return check(r)
+	})
+}
+
+func (s *Store) commit(ctx context.Context, run *Run, check func(transaction) error) error {
 	next := *run
 	next.Step++
 	err := s.update(ctx, func(tx transaction) error {
-		if _, err := expect(tx, run); err != nil {
+		if err := check(tx); err != nil {
 			return err
 		}
 		return tx.put(&next)
@@ -152,57 +161,63 @@ func (s *Store) Modify(ctx context.Context, id string, change func(*Run) error) 
 }
 
 // Finish stores the run as ended, lets note update its table, and hands the
-// table to the next run. A nil published leaves the table's schema as it is.
-func (s *Store) Finish(ctx context.Context, run *Run, published *schema.Schema, note func(*Table)) error {
-	ref := run.Request.Table
+// table to the next run. A nil columns leaves the table's column map as it is.
+func (s *Store) Finish(ctx context.Context, run *Run, columns *schema.Schema, note func(*table.Table)) error {
+	return s.finish(ctx, run, func(tx transaction, ended *Run) (writes []record, err error) {
+		var r Records
+		if err := expect(tx, run, wantTable(run.Request.Table, &r.Table)); err != nil || !r.HasTable() {
+			return nil, err
+		}
+		note(&r.Table)
+		var next *Run
+		for leaving := run.ID; next == nil; {
+			if leaving = r.Table.Leave(leaving); leaving == "" {
+				break
+			}
+			if err := tx.get(want(runKey(leaving), &next)); err != nil {
+				return nil, err
+			}
+		}
+		if next != nil {
+			if next.Phase == Waiting {
+				next.Step++
+				next.Enter(Plan)
+			}
+			ended.Next, writes = next.ID, append(writes, next)
+		}
+		if columns != nil {
+			writes = append(writes, &columnsRecord{Ref: r.Table.Ref, Schema: columns})
+		}
+		return append(writes, &tableRecord{r.Table}), nil
+	})
+}
+
+// FinishParent is Finish for a run over every kind, and lets note update its dataset.
+func (s *Store) FinishParent(ctx context.Context, run *Run, note func(*table.Dataset)) error {
+	return s.finish(ctx, run, func(tx transaction, _ *Run) ([]record, error) {
+		var d table.Dataset
+		if err := expect(tx, run, wantDataset(run.Request.Table, &d)...); err != nil {
+			return nil, err
+		}
+		note(&d)
+		return []record{&datasetRecord{d}}, nil
+	})
+}
+
+func (s *Store) finish(ctx context.Context, run *Run, others func(tx transaction, ended *Run) ([]record, error)) error {
 	var ended Run
 	err := s.update(ctx, func(tx transaction) error {
-		var table *Table
-		if _, err := expect(tx, run, want(tableKey(ref), &table)); err != nil {
-			return err
-		}
 		ended = *run
 		ended.Step++
 		ended.State, ended.Phase, ended.Work.Jobs = run.Outcome, Over, nil
-		writes := []record{&ended}
-		if table != nil {
-			note(table)
-			next, err := release(tx, table, run.ID)
-			if err != nil {
-				return err
-			}
-			if writes = append(writes, table); next != nil {
-				ended.Next, writes = next.ID, append(writes, next)
-			}
+		writes, err := others(tx, &ended)
+		if err != nil {
+			return err
 		}
-		if published != nil {
-			writes = append(writes, &tableSchema{Ref: ref, Schema: published})
-		}
-		return tx.put(writes...)
+		return tx.put(append(writes, &ended)...)
 	})
 	if err == nil {
 		*run = ended
 	}
 	return err
-}
-
-// release takes a run out of the table's line, and returns the run whose turn that makes it.
-func release(tx transaction, table *Table, id string) (next *Run, err error) {
-	table.Waiting = slices.DeleteFunc(table.Waiting, func(p Place) bool { return p.Run == id })
-	if table.Current == nil || table.Current.Run != id {
-		return nil, nil
-	}
-	for table.Current = nil; next == nil && len(table.Waiting) > 0; table.Waiting = table.Waiting[1:] {
-		if err := tx.get(want(runKey(table.Waiting[0].Run), &next)); err != nil {
-			return nil, err
-		}
-		if next != nil {
-			table.Current = &table.Waiting[0]
-		}
-	}
-	if next != nil && next.Phase == Waiting {
-		next.Step++
-		next.Enter(Plan)
-	}
-	return next, nil
 }

@@ -196,7 +196,7 @@ func (x *extender) newColumns(at place, names []string) (columns []*Column) {
 		vacant[name] = true
 		x.vacantRoom -= len(name)
 	}
-	former := byLabel(l.Former)
+	former, earlier := byLabel(l.Former), byLabel(l.Earlier)
 	for _, name := range names {
 		kind := at.seen.children[name].kind(at.depth)
 		c := newColumn(name, kind, at.depth)
@@ -212,6 +212,9 @@ func (x *extender) newColumns(at place, names []string) (columns []*Column) {
 		}
 		if was := former[Label(name)]; was != nil && c.Type == bigquery.RecordFieldType {
 			c.Level = was.clone().forgotten()
+		}
+		if was := earlier[Label(name)]; was != nil && c.Type == bigquery.RecordFieldType {
+			c.Earlier = was.Fields
 		}
 		if c.Form == FormPoint {
 			c.Fields = []*Column{newColumn(PointLat, wire.Double, 0), newColumn(PointLong, wire.Double, 0)}

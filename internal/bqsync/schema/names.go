@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/kindsync/kindsync/internal/bqsync/pattern"
 )
 
 // BigQuery's limits on a column, and what has to fit beside a name in them.
@@ -32,7 +34,7 @@ var forbiddenPrefixes = []string{
 }
 
 // foldCase returns what a column name has in common with those it collides with.
-func foldCase(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+func foldCase(name string) string { return pattern.Fold(name) }
 
 // legalName returns the name that a property gets if no other column has it.
 func legalName(property string) string {
@@ -98,14 +100,18 @@ func nameColumns(l *Level, fields []*Column, top bool) {
 			unnamed = append(unnamed, c)
 		}
 	}
-	altered := func(c *Column) int {
-		if c.Name == c.Property {
+	earlier := byLabel(l.Earlier)
+	rank := func(c *Column) int {
+		switch was := earlier[Label(c.Property)]; {
+		case was != nil && was.Name == c.Name:
 			return 0
+		case c.Name == c.Property:
+			return 1
 		}
-		return 1
+		return 2
 	}
 	slices.SortFunc(unnamed, func(a, b *Column) int {
-		return cmp.Or(altered(a)-altered(b), strings.Compare(a.Property, b.Property))
+		return cmp.Or(rank(a)-rank(b), strings.Compare(a.Property, b.Property))
 	})
 	claim := func(name string) bool {
 		name = foldCase(name)

@@ -10,10 +10,11 @@ import (
 // A Profile counts the types of value met at each path. It holds no values,
 // and its size is bounded. It is for one goroutine.
 type Profile struct {
-	rules  *Rules
-	reader *wire.Reader
-	root   node
-	grown  int // bytes added since it was last trimmed
+	rules   *Rules
+	reader  *wire.Reader
+	root    node
+	matches Matches
+	grown   int // bytes added since it was last trimmed
 }
 
 // A node is what has been met at one path.
@@ -37,7 +38,7 @@ func (p *Profile) Observe(entityResult []byte) error {
 	if p.reader == nil {
 		p.reader = new(wire.Reader)
 		if p.rules.HasExclude() {
-			p.reader.Exclude = p.rules.ExcludesMember
+			p.reader.Exclude = p.leaveOut
 		}
 	}
 	if err := p.reader.Read(entityResult); err != nil {
@@ -49,6 +50,17 @@ func (p *Profile) Observe(entityResult []byte) error {
 	}
 	return nil
 }
+
+func (p *Profile) leaveOut(parent, name string) bool {
+	excluded := p.rules.ExcludesMember(parent, name)
+	if excluded {
+		p.rules.NoteExcluded(&p.matches, parent, name)
+	}
+	return excluded
+}
+
+// Matches returns the exclude patterns that left something out of what Observe and Hint were given.
+func (p *Profile) Matches() Matches { return p.matches }
 
 // ObserveMember adds one of the top-level members of the entity that r holds.
 func (p *Profile) ObserveMember(r *wire.Reader, v *wire.Value) {
@@ -160,7 +172,7 @@ var statisticsKinds = map[string]wire.Kind{
 // if no value of that property is observed.
 func (p *Profile) Hint(property, statisticsPropertyType string) {
 	kind, ok := statisticsKinds[statisticsPropertyType]
-	if !ok || property == "" || p.rules.Excludes(property) {
+	if property == "" || p.leaveOut("", property) || !ok {
 		return
 	}
 	n, path := &p.root, segments(property)

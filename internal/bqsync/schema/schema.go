@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"cloud.google.com/go/bigquery"
 
@@ -33,6 +34,8 @@ type Level struct {
 	// Former lists columns that the table still has but that are being
 	// inferred afresh. Their properties get the same names again.
 	Former []*Column `json:"former,omitempty"`
+	// Earlier lists the columns that this level had in a table that was dropped.
+	Earlier []*Column `json:"earlier,omitempty"`
 	// Closed means that a limit was reached, and new properties go to overflow.
 	// Nothing at all changes inside a closed RECORD.
 	Closed bool `json:"closed,omitempty"`
@@ -109,10 +112,24 @@ func (s *Schema) Top() Level {
 	return s.Level
 }
 
+// PathOf returns the names of the columns that lead to a property, which may be dotted, or nil if it has no column.
+func (s *Schema) PathOf(property string) (path []string) {
+	level := s.Top().Fields
+	for part := range strings.SplitSeq(property, ".") {
+		i := slices.IndexFunc(level, func(c *Column) bool { return c.Property == part })
+		if i < 0 {
+			return nil
+		}
+		path, level = append(path, level[i].Name), level[i].Fields
+	}
+	return path
+}
+
 // Published returns s with no column provisional.
 func (s *Schema) Published() *Schema {
 	published := &Schema{s.Top().clone()}
-	published.walk("", func(c *Column, _ string) { c.Provisional = false })
+	published.Earlier = nil
+	published.walk("", func(c *Column, _ string) { c.Provisional, c.Earlier = false, nil })
 	return published
 }
 

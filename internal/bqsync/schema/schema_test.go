@@ -16,7 +16,6 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
-	"github.com/kindsync/kindsync/internal/problem"
 	"github.com/kindsync/kindsync/internal/rowcheck"
 )
 
@@ -69,15 +68,6 @@ func TestRules(t *testing.T) {
 	}
 	if !rules.ExcludesMember("w", "x.y") || !rules.ExcludesMember("x", "y.z") || (*schema.Rules)(nil).Excludes("a") {
 		t.Error("a nested name must be tested alone and with its path, and nil must exclude nothing")
-	}
-	for want, patterns := range map[string][2][]string{
-		`parameter exclude: pattern "("`:                  {{"ok", "("}, nil},
-		`parameter json: pattern "[z-a]"`:                 {nil, {"[z-a]"}},
-		"parameter exclude: the patterns are longer than": {{strings.Repeat("a", schema.MaxPatternBytes), "a"}, nil},
-	} {
-		if _, err := schema.NewRules(patterns[0], patterns[1]); problem.From(err) == nil || !strings.HasPrefix(err.Error(), want) {
-			t.Errorf("error %v, want %s", err, want)
-		}
 	}
 }
 

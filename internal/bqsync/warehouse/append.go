@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -28,7 +29,7 @@ const newTableDelay = 3 * time.Minute
 
 // A connection is one AppendRows stream to a table's default stream.
 type connection struct {
-	table  Ref
+	table  bqname.Ref
 	stream storagepb.BigQueryWrite_AppendRowsClient
 	close  context.CancelFunc
 	expiry *time.Timer
@@ -37,7 +38,7 @@ type connection struct {
 // Append writes rows and returns once BigQuery has them. After an error they
 // may or may not be there, so appending again can repeat them. The rows'
 // memory is not used after it returns.
-func (w *Warehouse) Append(ctx context.Context, table Ref, descriptor *descriptorpb.DescriptorProto, rows [][]byte) error {
+func (w *Warehouse) Append(ctx context.Context, table bqname.Ref, descriptor *descriptorpb.DescriptorProto, rows [][]byte) error {
 	data := &storagepb.AppendRowsRequest_ProtoData{Rows: &storagepb.ProtoRows{SerializedRows: rows}}
 	request := &storagepb.AppendRowsRequest{
 		WriteStream: fmt.Sprintf("projects/%s/datasets/%s/tables/%s/streams/_default", table.Project, table.Dataset, table.Table),
@@ -85,7 +86,7 @@ func (c *connection) exchange(request *storagepb.AppendRowsRequest) error {
 	return status.ErrorProto(response.GetError())
 }
 
-func (w *Warehouse) explainAppend(ctx context.Context, table Ref, err error) error {
+func (w *Warehouse) explainAppend(ctx context.Context, table bqname.Ref, err error) error {
 	switch status.Code(err) {
 	case codes.OK:
 		return nil
@@ -136,11 +137,11 @@ func (p *idleConnections) put(conn *connection) {
 	})
 }
 
-func (p *idleConnections) take(table Ref) *connection {
+func (p *idleConnections) take(table bqname.Ref) *connection {
 	return p.remove(func(c *connection) bool { return c.table == table })
 }
 
-func (p *idleConnections) closeAll(table Ref) {
+func (p *idleConnections) closeAll(table bqname.Ref) {
 	for conn := p.take(table); conn != nil; conn = p.take(table) {
 		conn.close()
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"cloud.google.com/go/bigquery"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 )
 
 // This file writes the SQL that turns a value of one column type into another.
@@ -17,7 +19,7 @@ var identifierEscapes = strings.NewReplacer(`\`, `\\`, "`", "\\`", "\n", `\n`, "
 
 func quote(name string) string { return "`" + identifierEscapes.Replace(name) + "`" }
 
-func (r Ref) sql() string { return quote(r.Project + "." + r.Dataset + "." + r.Table) }
+func tableSQL(r bqname.Ref) string { return quote(r.Project + "." + r.Dataset + "." + r.Table) }
 
 func field(expression, name string) string { return expression + "." + quote(name) }
 
@@ -54,24 +56,33 @@ func convertible(from, to *bigquery.FieldSchema) bool {
 	return from != nil && (from.Type == to.Type || widens(from, to)) && (to.Repeated || !from.Repeated)
 }
 
-// keepsAll reports whether each field of from is in to, and related to it by ok.
-func keepsAll(from, to bigquery.Schema, ok func(from, to *bigquery.FieldSchema) bool) bool {
+// OnlyAdds reports whether a patch can turn one schema into the other.
+func OnlyAdds(from, to bigquery.Schema) bool {
 	find := byName(to)
 	return !slices.ContainsFunc(from, func(f *bigquery.FieldSchema) bool {
 		t := find(f.Name)
-		return t == nil || !ok(f, t) || !keepsAll(f.Schema, t.Schema, ok)
-	})
-}
-
-// OnlyAdds reports whether a patch can turn one schema into the other.
-func OnlyAdds(from, to bigquery.Schema) bool {
-	return keepsAll(from, to, func(f, t *bigquery.FieldSchema) bool {
-		return f.Name == t.Name && f.Type == t.Type && f.Repeated == t.Repeated
+		return t == nil || f.Name != t.Name || f.Type != t.Type || f.Repeated != t.Repeated || !OnlyAdds(f.Schema, t.Schema)
 	})
 }
 
 // KeepsValues reports whether every value of one schema has a place in the other.
-func KeepsValues(from, to bigquery.Schema) bool { return keepsAll(from, to, convertible) }
+func KeepsValues(from, to bigquery.Schema) bool { return len(Lost(from, to)) == 0 }
+
+// Lost lists the dotted paths of the columns whose values have no place in the other schema.
+func Lost(from, to bigquery.Schema) (paths []string) {
+	find := byName(to)
+	for _, f := range from {
+		t := find(f.Name)
+		if t == nil || !convertible(f, t) {
+			paths = append(paths, f.Name)
+			continue
+		}
+		for _, path := range Lost(f.Schema, t.Schema) {
+			paths = append(paths, f.Name+"."+path)
+		}
+	}
+	return paths
+}
 
 // Differences lists the dotted paths of the columns that are new in to, and of those that have widened.
 func Differences(from, to bigquery.Schema) (added, widened []string) {
@@ -151,15 +162,18 @@ func convert(value string, from, to *bigquery.FieldSchema, depth int) string {
 	case sameType(from, to):
 		return value
 	case from.Repeated:
-		element, offset := fmt.Sprintf("_e%d", depth), fmt.Sprintf("__offset%d__", depth)
-		return fmt.Sprintf("ARRAY(SELECT %s FROM UNNEST(%s) AS %s WITH OFFSET AS %s ORDER BY %[4]s)",
-			convertPresent(element, from, to, depth+1), value, element, offset)
+		return mapArray(value, depth, func(element string) string { return convertPresent(element, from, to, depth+1) })
 	case to.Repeated:
 		return fmt.Sprintf("IF(%s IS NULL, %s, [%s])", value, nothing(to), convertPresent(value, from, to, depth))
 	case to.Type == bigquery.RecordFieldType:
 		return fmt.Sprintf("IF(%s IS NULL, NULL, %s)", value, convertPresent(value, from, to, depth))
 	}
 	return convertPresent(value, from, to, depth)
+}
+
+func mapArray(array string, depth int, each func(element string) string) string {
+	element, offset := fmt.Sprintf("_e%d", depth), fmt.Sprintf("__offset%d__", depth)
+	return fmt.Sprintf("ARRAY(SELECT %s FROM UNNEST(%s) AS %s WITH OFFSET AS %s ORDER BY %[4]s)", each(element), array, element, offset)
 }
 
 // convertPresent converts one value that is neither an array nor a NULL record.
@@ -181,14 +195,22 @@ func wouldRound(row string, from, to bigquery.Schema) string {
 	})
 }
 
-// anyValue is a condition that holds where a value at one of the dotted paths,
-// inside arrays too, passes test. It is empty if row has none of the paths.
-func anyValue(row string, fields bigquery.Schema, paths []string, depth int, test func(value string) string) string {
-	below := map[string][]string{} // by first name; "" stands for the field itself
+func isPresent(value string) string { return value + " IS NOT NULL" }
+
+// byFirstName groups the rests of dotted paths by their first names, in lower case. The rest of a single name is "".
+func byFirstName(paths []string) map[string][]string {
+	below := map[string][]string{}
 	for _, path := range paths {
 		first, rest, _ := strings.Cut(strings.ToLower(path), ".")
 		below[first] = append(below[first], rest)
 	}
+	return below
+}
+
+// anyValue is a condition that holds where a value at one of the dotted paths,
+// inside arrays too, passes test. It is empty if row has none of the paths.
+func anyValue(row string, fields bigquery.Schema, paths []string, depth int, test func(value string) string) string {
+	below := byFirstName(paths)
 	var conditions []string
 	for _, f := range fields {
 		rest, value := below[strings.ToLower(f.Name)], field(row, f.Name)

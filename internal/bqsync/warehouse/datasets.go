@@ -12,13 +12,15 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/api/iterator"
 
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/parallel"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
 const stagingLabel = "staging"
 
 // CheckDataset returns a problem if the table's dataset is missing and there is no location to make it in.
-func (w *Warehouse) CheckDataset(ctx context.Context, table Ref, defaultLocation string) error {
+func (w *Warehouse) CheckDataset(ctx context.Context, table bqname.Ref, defaultLocation string) error {
 	dataset, err := w.findDataset(ctx, table)
 	if err == nil && dataset == nil && defaultLocation == "" {
 		return missingDataset(table)
@@ -26,13 +28,13 @@ func (w *Warehouse) CheckDataset(ctx context.Context, table Ref, defaultLocation
 	return err
 }
 
-func missingDataset(table Ref) error {
+func missingDataset(table bqname.Ref) error {
 	return problem.New(problem.NotFound, fmt.Sprintf("parameter dataset: %s:%s does not exist", table.Project, table.Dataset),
 		fmt.Sprintf("Run: bq mk --dataset --location=LOCATION %s:%s, or set BIGQUERY_LOCATION to have datasets made.", table.Project, table.Dataset))
 }
 
 // EnsureDatasets makes the table's dataset and its staging dataset if need be, and returns their location.
-func (w *Warehouse) EnsureDatasets(ctx context.Context, table Ref, defaultLocation string) (string, error) {
+func (w *Warehouse) EnsureDatasets(ctx context.Context, table bqname.Ref, defaultLocation string) (string, error) {
 	var dataset, staging *bigquery.DatasetMetadata
 	stagingRef := table.Staging("")
 	var group errgroup.Group
@@ -65,7 +67,7 @@ func (w *Warehouse) EnsureDatasets(ctx context.Context, table Ref, defaultLocati
 
 // closeStaging takes away what BigQuery grants a project's viewers and editors
 // on a new dataset: staged rows carry none of the table's policies.
-func (w *Warehouse) closeStaging(ctx context.Context, ref Ref, staging *bigquery.DatasetMetadata) error {
+func (w *Warehouse) closeStaging(ctx context.Context, ref bqname.Ref, staging *bigquery.DatasetMetadata) error {
 	closed := slices.DeleteFunc(slices.Clone(staging.Access), func(e *bigquery.AccessEntry) bool {
 		return e.EntityType == bigquery.SpecialGroupEntity && e.Role != bigquery.OwnerRole
 	})
@@ -76,7 +78,7 @@ func (w *Warehouse) closeStaging(ctx context.Context, ref Ref, staging *bigquery
 	return explain("restrict dataset "+ref.Dataset, err)
 }
 
-func (w *Warehouse) findDataset(ctx context.Context, ref Ref) (*bigquery.DatasetMetadata, error) {
+func (w *Warehouse) findDataset(ctx context.Context, ref bqname.Ref) (*bigquery.DatasetMetadata, error) {
 	dataset, err := w.dataset(ref).Metadata(ctx)
 	if hasStatus(err, http.StatusNotFound) {
 		return nil, nil
@@ -84,7 +86,7 @@ func (w *Warehouse) findDataset(ctx context.Context, ref Ref) (*bigquery.Dataset
 	return dataset, explain("read dataset "+ref.Dataset, err)
 }
 
-func (w *Warehouse) createDataset(ctx context.Context, ref Ref, dataset *bigquery.DatasetMetadata) (*bigquery.DatasetMetadata, error) {
+func (w *Warehouse) createDataset(ctx context.Context, ref bqname.Ref, dataset *bigquery.DatasetMetadata) (*bigquery.DatasetMetadata, error) {
 	if err := w.dataset(ref).Create(ctx, dataset); err != nil && !hasStatus(err, http.StatusConflict) {
 		return nil, explain("create dataset "+ref.Dataset, err)
 	}
@@ -92,34 +94,43 @@ func (w *Warehouse) createDataset(ctx context.Context, ref Ref, dataset *bigquer
 	return created, explain("read dataset "+ref.Dataset, err)
 }
 
+// DropStagingTables removes the named tables from the table's staging dataset.
+func (w *Warehouse) DropStagingTables(ctx context.Context, table bqname.Ref, names []string) error {
+	return parallel.Each(ctx, names, func(ctx context.Context, _ int, name string) error {
+		w.idle.closeAll(table.Staging(name))
+		if err := w.table(table.Staging(name)).Delete(ctx); !hasStatus(err, http.StatusNotFound) {
+			return explain("drop a staging table", err)
+		}
+		return nil
+	})
+}
+
 // DropStaging removes the table's staging tables whose names start with prefix.
 // It drops the known ones while it looks for any that an overtaken worker made.
-func (w *Warehouse) DropStaging(ctx context.Context, table Ref, prefix string, known []string) error {
-	var group errgroup.Group
-	drop := func(name string) {
-		group.Go(func() error {
-			w.idle.closeAll(table.Staging(name))
-			if err := w.table(table.Staging(name)).Delete(ctx); !hasStatus(err, http.StatusNotFound) {
-				return explain("drop a staging table", err)
-			}
-			return nil
-		})
-	}
-	for _, name := range known {
-		drop(name)
-	}
+func (w *Warehouse) DropStaging(ctx context.Context, table bqname.Ref, prefix string, known []string) error {
+	return parallel.Do(
+		func() error { return w.DropStagingTables(ctx, table, known) },
+		func() error {
+			others, err := w.stagingTables(ctx, table, prefix)
+			others = slices.DeleteFunc(others, func(name string) bool { return slices.Contains(known, name) })
+			return errors.Join(err, w.DropStagingTables(ctx, table, others))
+		},
+	)
+}
+
+func (w *Warehouse) stagingTables(ctx context.Context, table bqname.Ref, prefix string) (names []string, err error) {
 	tables := w.dataset(table.Staging("")).Tables(ctx)
 	tables.PageInfo().MaxSize = 1000
 	for {
 		staged, err := tables.Next()
 		if errors.Is(err, iterator.Done) || hasStatus(err, http.StatusNotFound) {
-			return group.Wait()
+			return names, nil
 		}
 		if err != nil {
-			return errors.Join(explain("list staging tables", err), group.Wait())
+			return names, explain("list staging tables", err)
 		}
-		if strings.HasPrefix(staged.TableID, prefix) && !slices.Contains(known, staged.TableID) {
-			drop(staged.TableID)
+		if strings.HasPrefix(staged.TableID, prefix) {
+			names = append(names, staged.TableID)
 		}
 	}
 }

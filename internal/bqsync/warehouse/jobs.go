@@ -13,6 +13,7 @@ import (
 	"github.com/googleapis/gax-go/v2"
 	"google.golang.org/api/iterator"
 
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -31,8 +32,8 @@ type Job struct {
 	Parameters Parameters `json:"parameters,omitzero"`
 
 	// From replaces the contents and schema of To, atomically.
-	From Ref `json:"from,omitzero"`
-	To   Ref `json:"to,omitzero"`
+	From bqname.Ref `json:"from,omitzero"`
+	To   bqname.Ref `json:"to,omitzero"`
 }
 
 // Parameters carry the values that a statement needs, so that none is written into SQL.
@@ -41,11 +42,15 @@ type Parameters struct {
 	Start      []byte    `json:"start,omitempty"`
 	End        []byte    `json:"end,omitempty"`
 	ReadTime   time.Time `json:"readTime,omitzero"`
+	Digests    []string  `json:"digests,omitempty"`
 }
 
 func (p Parameters) list() (list []bigquery.QueryParameter) {
 	if len(p.Namespaces) > 0 {
 		list = append(list, bigquery.QueryParameter{Name: "namespaces", Value: p.Namespaces})
+	}
+	if len(p.Digests) > 0 {
+		list = append(list, bigquery.QueryParameter{Name: "digests", Value: p.Digests})
 	}
 	if p.Start != nil {
 		list = append(list, bigquery.QueryParameter{Name: "first_key", Value: p.Start})

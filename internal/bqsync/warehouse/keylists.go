@@ -6,18 +6,19 @@ import (
 
 	"cloud.google.com/go/bigquery"
 
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/rowenc"
 )
 
 // Why a key is listed.
 const (
-	Missing   = "missing"   // in the source, not in the table
-	Extra     = "extra"     // in the table, not in the source
-	Stale     = "stale"     // in both, and different
-	Unstamped = "unstamped" // nothing to compare it by
-	Changed   = "changed"   // named by an event
-	SetAside  = "aside"     // needs columns other than those it was staged with
-	Rounds    = "rounds"    // holds an integer that FLOAT would change
+	Missing    = "missing"   // in the source, not in the table
+	Extra      = "extra"     // in the table, not in the source
+	Stale      = "stale"     // in both, and different
+	Unstamped  = "unstamped" // nothing to compare it by
+	Changed    = "changed"   // named by an event
+	Reshaped   = "aside"     // needs columns other than those it was staged with
+	WouldRound = "rounds"    // holds an integer that FLOAT would change
 )
 
 // A ListedKey is a row of a query that chooses keys to read.
@@ -28,8 +29,8 @@ type ListedKey struct {
 }
 
 // ChangedKeys lists each key of a listing once.
-func ChangedKeys(listing Ref) Job {
-	return Job{SQL: fmt.Sprintf("SELECT DISTINCT _s.__namespace__, _s.__key__, '%s' AS reason FROM %s AS _s", Changed, listing.sql())}
+func ChangedKeys(listing bqname.Ref) Job {
+	return Job{SQL: fmt.Sprintf("SELECT DISTINCT _s.__namespace__, _s.__key__, '%s' AS reason FROM %s AS _s", Changed, tableSQL(listing))}
 }
 
 // A Reread chooses the entities that have to be read again to fit new columns.
@@ -37,8 +38,8 @@ type Reread struct {
 	Staged, Target Table // Target is the zero Table if none of its rows stay
 	Columns        bigquery.Schema
 
-	SetAside   bool     // some were
-	Reshaped   []string // dotted paths of staged columns that SQL cannot convert
+	Markers    bool     // some entities needed new columns, and were staged as markers
+	Retyped    []string // dotted paths of staged columns that SQL cannot convert
 	Overflowed bool     // what overflowed may now have a column
 }
 
@@ -48,25 +49,28 @@ func (r Reread) Job() (Job, bool) {
 	keysOf := func(table Table, alias, reason, condition string) {
 		if condition != "" {
 			parts = append(parts, fmt.Sprintf("SELECT %[1]s.__namespace__, %[1]s.__key__, '%s' AS reason FROM %s AS %[1]s WHERE %[4]s",
-				alias, reason, table.Ref.sql(), condition))
+				alias, reason, tableSQL(table.Ref), condition))
 		}
 	}
-	if r.SetAside {
-		keysOf(r.Staged, "_s", SetAside, fmt.Sprintf("_s.__op__ = %d", rowenc.OpSetAside))
+	if r.Markers {
+		keysOf(r.Staged, "_s", Reshaped, fmt.Sprintf("_s.__op__ = %d", rowenc.OpNeedsColumns))
 	}
 	if r.Overflowed {
-		keysOf(r.Staged, "_s", SetAside, "_s.__overflow__ IS NOT NULL")
+		keysOf(r.Staged, "_s", Reshaped, "_s.__overflow__ IS NOT NULL")
 	}
-	keysOf(r.Staged, "_s", SetAside, anyValue("_s", r.Staged.Columns, r.Reshaped, 0, func(value string) string { return value + " IS NOT NULL" }))
-	keysOf(r.Staged, "_s", Rounds, wouldRound("_s", r.Staged.Columns, r.Columns))
+	keysOf(r.Staged, "_s", Reshaped, anyValue("_s", r.Staged.Columns, r.Retyped, 0, isPresent))
+	keysOf(r.Staged, "_s", WouldRound, wouldRound("_s", r.Staged.Columns, r.Columns))
 	if rounds := wouldRound("_t", r.Target.Columns, r.Columns); rounds != "" {
-		// The subquery shows only the key, lest a property named _t hide the table.
-		keysOf(r.Target, "_t", Rounds, fmt.Sprintf(
-			"(%s) AND NOT EXISTS(SELECT 1 FROM (SELECT __namespace__, __key__ FROM %s WHERE __op__ = %d) AS _s WHERE %s)",
-			rounds, r.Staged.Ref.sql(), rowenc.OpRow, sameKey))
+		keysOf(r.Target, "_t", WouldRound, "("+rounds+") AND "+notStaged(r.Staged.Ref))
 	}
 	return Job{SQL: fmt.Sprintf("SELECT _r.__namespace__, _r.__key__, MAX(_r.reason) AS reason FROM (%s) AS _r GROUP BY 1, 2",
 		strings.Join(parts, "\nUNION ALL "))}, len(parts) > 0
+}
+
+// notStaged is a condition on _t. Its subquery shows only the key, because a property named _t would hide the table.
+func notStaged(staging bqname.Ref) string {
+	return fmt.Sprintf("NOT EXISTS(SELECT 1 FROM (SELECT __namespace__, __key__ FROM %s WHERE __op__ = %d) AS _s WHERE %s)",
+		tableSQL(staging), rowenc.OpRow, sameKey)
 }
 
 // A Namespace is a row of Namespaces.
@@ -75,14 +79,14 @@ type Namespace struct {
 }
 
 // Namespaces lists those that have rows in a table.
-func Namespaces(table Ref) Job {
-	return Job{SQL: fmt.Sprintf("SELECT DISTINCT _t.__namespace__ FROM %s AS _t WHERE _t.__namespace__ IS NOT NULL", table.sql())}
+func Namespaces(table bqname.Ref) Job {
+	return Job{SQL: fmt.Sprintf("SELECT DISTINCT _t.__namespace__ FROM %s AS _t WHERE _t.__namespace__ IS NOT NULL", tableSQL(table))}
 }
 
 // A Comparison sets a listing of the source beside the table. Keys are always compared.
 type Comparison struct {
 	Target      Table
-	Listing     Ref
+	Listing     bqname.Ref
 	Scope       Scope
 	KeepDeleted bool
 
@@ -127,7 +131,7 @@ func (c Comparison) Job() Job {
   ON %s) AS _r
 WHERE _r.reason IS NOT NULL`,
 		Extra, unstamped, Unstamped, Missing, strings.Join(stale, " OR "), Stale,
-		listed, c.Listing.sql(), stored, deleted, c.Target.Ref.sql(), scope, sameKey)}
+		listed, tableSQL(c.Listing), stored, deleted, tableSQL(c.Target.Ref), scope, sameKey)}
 }
 
 // HasStampColumn reports whether the table has a column that stamps can be compared with.

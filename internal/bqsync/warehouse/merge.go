@@ -8,6 +8,7 @@ import (
 
 	"cloud.google.com/go/bigquery"
 
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/rowenc"
 )
 
@@ -16,7 +17,7 @@ import (
 
 // A Table is a table with its columns.
 type Table struct {
-	Ref     Ref
+	Ref     bqname.Ref
 	Columns bigquery.Schema
 }
 
@@ -56,12 +57,19 @@ func (s *Scope) parameters() Parameters {
 
 // A Merge publishes staged rows.
 type Merge struct {
-	Target      Table
-	Staged      []Table // in the order they were written; the last has every column that we write
-	Scope       *Scope  // nil if only delete markers delete
-	KeepDeleted bool
-	ReadTime    time.Time
+	Target Table
+	Staged []Table // in the order they were written; the last has every column that we write
+	Scope  *Scope  // nil if only delete markers delete
+	// DeletesOutside removes the rows of the namespaces that Scope does not have, kept ones too.
+	DeletesOutside bool
+	KeepDeleted    bool
+	// Clearing applies to the rows that are kept. It needs a Scope.
+	Clearing Clearing
+	ReadTime time.Time
 }
+
+// opClear stands beside rowenc's operations, for a kept row with some values taken out.
+const opClear = 3
 
 const sameKey = "_t.__namespace__ = _s.__namespace__ AND _t.__key__ = _s.__key__"
 
@@ -90,8 +98,17 @@ func (m Merge) Job() Job {
 		parameters.ReadTime = m.ReadTime
 	}
 
+	rows, cleared := m.latest(written), m.Clearing.topLevel(written)
+	if len(cleared) > 0 {
+		rows, parameters.Digests = m.withCleared(rows, written), m.Clearing.Digests
+	}
+
 	var sql strings.Builder
-	fmt.Fprintf(&sql, "MERGE %s AS _t\nUSING (%s) AS _s\nON %s\n", m.Target.Ref.sql(), m.latest(written), sameKey)
+	fmt.Fprintf(&sql, "MERGE %s AS _t\nUSING (%s) AS _s\nON %s\n", tableSQL(m.Target.Ref), rows, sameKey)
+	if len(cleared) > 0 {
+		fmt.Fprintf(&sql, "WHEN MATCHED AND _s.__op__ = %d THEN UPDATE SET %s, __deleted__ = IFNULL(_t.__deleted__, @read_time), __timestamp__ = @read_time\n", opClear,
+			list(cleared, func(f *bigquery.FieldSchema) string { return field("_t", f.Name) + " = " + field("_s", f.Name) }))
+	}
 	fmt.Fprintf(&sql, "WHEN MATCHED AND _s.__op__ = %d %s\n", rowenc.OpDelete, remove)
 	fmt.Fprintf(&sql, "WHEN MATCHED AND _s.__op__ = %d AND %s THEN UPDATE SET %s\n", rowenc.OpRow, differs, assignments)
 	fmt.Fprintf(&sql, "WHEN NOT MATCHED AND _s.__op__ = %d THEN INSERT (%s) VALUES (%s)", rowenc.OpRow,
@@ -100,20 +117,34 @@ func (m Merge) Job() Job {
 	if m.Scope != nil {
 		fmt.Fprintf(&sql, "\nWHEN NOT MATCHED BY SOURCE AND %s %s", m.Scope.condition(), remove)
 	}
+	if m.deletesOutside() {
+		fmt.Fprintf(&sql, "\nWHEN NOT MATCHED BY SOURCE AND NOT (%s) THEN DELETE", m.Scope.condition())
+	}
 	return Job{SQL: sql.String(), Parameters: parameters}
 }
 
-// latest selects one staged row for each key, with the given columns. A
-// set-aside marker comes last: alone, it leaves the table's row as it is.
+func (m Merge) deletesOutside() bool { return m.DeletesOutside && !m.Scope.AllNamespaces }
+
+// withCleared adds to the staged rows the cleared form of each row of the table
+// that has none. It is part of the source because a MERGE's actions cannot hold
+// the subqueries that arrays need. Delete markers are left out: Scope does their work.
+func (m Merge) withCleared(staged string, columns bigquery.Schema) string {
+	return fmt.Sprintf("SELECT * FROM (SELECT * FROM (%s) WHERE __op__ != %d\nUNION ALL SELECT %s, %d, 0 FROM %s AS _t WHERE %s AND (%s)) "+
+		"WHERE TRUE QUALIFY ROW_NUMBER() OVER (PARTITION BY __namespace__, __key__ ORDER BY __op__) = 1",
+		staged, rowenc.OpDelete, m.Clearing.selectList("_t", columns, 0), opClear, tableSQL(m.Target.Ref), m.Scope.condition(), m.Clearing.holds(columns))
+}
+
+// latest selects one staged row for each key, with the given columns. The
+// marker of an entity that needs new columns comes last: alone, it leaves the table's row as it is.
 func (m Merge) latest(columns bigquery.Schema) string {
 	rounds := make([]string, len(m.Staged))
 	for i, staged := range m.Staged {
 		rounds[i] = fmt.Sprintf("SELECT %s, _s.__op__, %d AS __round__ FROM %s AS _s",
-			convertFields("_s", staged.Columns, columns, 0), i, staged.Ref.sql())
+			convertFields("_s", staged.Columns, columns, 0), i, tableSQL(staged.Ref))
 	}
 	return fmt.Sprintf("SELECT * FROM (%s) WHERE TRUE QUALIFY ROW_NUMBER() OVER "+
 		"(PARTITION BY __namespace__, __key__ ORDER BY __op__ = %d, __round__ DESC, __timestamp__ DESC) = 1",
-		strings.Join(rounds, "\nUNION ALL "), rowenc.OpSetAside)
+		strings.Join(rounds, "\nUNION ALL "), rowenc.OpNeedsColumns)
 }
 
 // keepingForeign is the staged value, with what a user added inside a record taken from the table.
@@ -138,32 +169,45 @@ func named(expression, row, name string) string {
 	return expression + " AS " + quote(name)
 }
 
-// A Count is the one row of a counting query.
-type Count struct {
-	N int64 `bigquery:"n"`
+// Removals is the one row of CountRemovals.
+type Removals struct {
+	Deletes int64 `bigquery:"deletes"` // rows deleted or marked
+	Marked  int64 `bigquery:"marked"`
+	Harmed  int64 `bigquery:"harmed"` // kept rows that are removed or lose a value
 }
 
-// CountDeletes returns a query for the number of rows that the merge would delete.
-func (m Merge) CountDeletes() Job {
-	gone := fmt.Sprintf("_s.__op__ = %d", rowenc.OpDelete)
+// CountRemovals returns a query for what the merge would take from the table.
+// lost are the columns whose values do not survive. With unmarkedAreKept, a row
+// of a deleted entity counts as kept even before it is marked.
+func (m Merge) CountRemovals(lost []string, unmarkedAreKept bool) Job {
+	gone, outside, kept := fmt.Sprintf("_s.__op__ = %d", rowenc.OpDelete), "FALSE", "FALSE"
 	if m.Scope != nil {
 		gone += " OR (_s.__key__ IS NULL AND " + m.Scope.condition() + ")"
 	}
-	if m.KeepDeleted && m.Target.keepsDeleted() {
-		gone = "_t.__deleted__ IS NULL AND (" + gone + ")"
+	if m.deletesOutside() {
+		outside = "NOT (" + m.Scope.condition() + ")"
+	}
+	if m.Target.keepsDeleted() {
+		kept = isKept
+	}
+	deletes, marked, harmed := "_r.gone OR _r.outside", "FALSE", fmt.Sprintf("(_r.gone OR _r.outside) AND _r.kept OR _r.gone AND %t", unmarkedAreKept)
+	if m.KeepDeleted {
+		marked = "_r.gone AND NOT _r.kept"
+		deletes, harmed = marked+" OR _r.outside", "_r.outside AND _r.kept OR _r.gone AND _r.loses"
 	}
 	staged := m.Staged[0].Columns
 	keys := bigquery.Schema{Column(staged, "__namespace__"), Column(staged, "__key__"), Column(staged, "__timestamp__")}
 	return Job{
-		SQL: fmt.Sprintf("SELECT COUNT(*) AS n FROM %s AS _t LEFT JOIN (%s) AS _s ON %s WHERE %s",
-			m.Target.Ref.sql(), m.latest(keys), sameKey, gone),
+		SQL: fmt.Sprintf("SELECT COUNTIF(%s) AS deletes, COUNTIF(%s) AS marked, COUNTIF(%s) AS harmed FROM "+
+			"(SELECT (%s) AS gone, (%s) AS outside, (%s) AS kept, (%s) AS loses FROM %s AS _t LEFT JOIN (%s) AS _s ON %s) AS _r",
+			deletes, marked, harmed, gone, outside, kept, Clearing{Columns: lost}.holds(m.Target.Columns), tableSQL(m.Target.Ref), m.latest(keys), sameKey),
 		Parameters: m.Scope.parameters(),
 	}
 }
 
 // Refill returns a statement that copies every row of one table into another with other column types.
 func Refill(from, to Table) Job {
-	return Job{SQL: fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s AS _t", to.Ref.sql(),
+	return Job{SQL: fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s AS _t", tableSQL(to.Ref),
 		list(to.Columns, func(f *bigquery.FieldSchema) string { return quote(f.Name) }),
-		convertFields("_t", from.Columns, to.Columns, 0), from.Ref.sql())}
+		convertFields("_t", from.Columns, to.Columns, 0), tableSQL(from.Ref))}
 }

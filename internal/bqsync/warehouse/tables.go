@@ -10,6 +10,8 @@ import (
 
 	"cloud.google.com/go/bigquery"
 	"google.golang.org/api/iterator"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 )
 
 // OwnerLabel is the label that says which source a table mirrors.
@@ -19,7 +21,7 @@ const OwnerLabel = "kindsync"
 const StagingLifetime = 7 * 24 * time.Hour
 
 // Find returns a table's metadata, or nil if there is no such table.
-func (w *Warehouse) Find(ctx context.Context, ref Ref) (*bigquery.TableMetadata, error) {
+func (w *Warehouse) Find(ctx context.Context, ref bqname.Ref) (*bigquery.TableMetadata, error) {
 	table, err := w.table(ref).Metadata(ctx)
 	if hasStatus(err, http.StatusNotFound) {
 		return nil, nil
@@ -28,7 +30,7 @@ func (w *Warehouse) Find(ctx context.Context, ref Ref) (*bigquery.TableMetadata,
 }
 
 // Create makes a table, or reports that one is already there.
-func (w *Warehouse) Create(ctx context.Context, ref Ref, table *bigquery.TableMetadata) (created bool, err error) {
+func (w *Warehouse) Create(ctx context.Context, ref bqname.Ref, table *bigquery.TableMetadata) (created bool, err error) {
 	err = w.table(ref).Create(ctx, table)
 	if hasStatus(err, http.StatusConflict) {
 		return false, nil
@@ -37,13 +39,13 @@ func (w *Warehouse) Create(ctx context.Context, ref Ref, table *bigquery.TableMe
 }
 
 // CreateStaging makes a table that expires by itself.
-func (w *Warehouse) CreateStaging(ctx context.Context, ref Ref, columns bigquery.Schema) error {
+func (w *Warehouse) CreateStaging(ctx context.Context, ref bqname.Ref, columns bigquery.Schema) error {
 	_, err := w.Create(ctx, ref, &bigquery.TableMetadata{Schema: columns, ExpirationTime: time.Now().Add(StagingLifetime)})
 	return err
 }
 
 // IsEmpty reads a row rather than trust the row count, which leaves out rows that were just streamed.
-func (w *Warehouse) IsEmpty(ctx context.Context, ref Ref) (bool, error) {
+func (w *Warehouse) IsEmpty(ctx context.Context, ref bqname.Ref) (bool, error) {
 	rows := w.table(ref).Read(ctx)
 	rows.PageInfo().MaxSize = 1
 	err := rows.Next(new([]bigquery.Value))
@@ -74,7 +76,7 @@ func (a Alteration) reclusters(current *bigquery.TableMetadata) bool {
 }
 
 // Alter changes what differs, unless the table has changed since current was read.
-func (w *Warehouse) Alter(ctx context.Context, ref Ref, current *bigquery.TableMetadata, want Alteration) error {
+func (w *Warehouse) Alter(ctx context.Context, ref bqname.Ref, current *bigquery.TableMetadata, want Alteration) error {
 	var update bigquery.TableMetadataToUpdate
 	update.SetLabel(OwnerLabel, want.Owner)
 	if want.addsColumns(current) {
@@ -99,7 +101,7 @@ func ClusteringOf(table *bigquery.TableMetadata) []string {
 }
 
 // HasRowAccessPolicies reports whether replacing the table's contents would drop a policy.
-func (w *Warehouse) HasRowAccessPolicies(ctx context.Context, ref Ref) (bool, error) {
+func (w *Warehouse) HasRowAccessPolicies(ctx context.Context, ref bqname.Ref) (bool, error) {
 	listed, err := w.policies.List(ref.Project, ref.Dataset, ref.Table).Context(ctx).Do()
 	if err != nil {
 		return false, explain("list the row access policies of "+ref.String(), err)

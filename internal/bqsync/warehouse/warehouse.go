@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"cloud.google.com/go/bigquery"
 	storage "cloud.google.com/go/bigquery/storage/apiv1"
 	bigqueryapi "google.golang.org/api/bigquery/v2"
 	"google.golang.org/api/googleapi"
 
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -30,39 +30,11 @@ func New(client *bigquery.Client, rest *bigqueryapi.Service, writer *storage.Big
 	return &Warehouse{client: client, policies: rest.RowAccessPolicies, writer: writer}
 }
 
-// A Ref names a table.
-type Ref struct {
-	Project string `json:"project"`
-	Dataset string `json:"dataset"`
-	Table   string `json:"table"`
-}
-
-// String returns project:dataset.table.
-func (r Ref) String() string { return r.Project + ":" + r.Dataset + "." + r.Table }
-
-// ParseRef is the inverse of String. A project ID may itself hold a colon and dots.
-func ParseRef(id string) (Ref, bool) {
-	colon := strings.LastIndex(id, ":")
-	dataset, table, ok := strings.Cut(id[colon+1:], ".")
-	if colon <= 0 || !ok {
-		return Ref{}, false
-	}
-	return Ref{Project: id[:colon], Dataset: dataset, Table: table}, true
-}
-
-// StagingSuffix ends the name of the dataset that holds a dataset's work in progress.
-const StagingSuffix = "_kindsync"
-
-// Staging names a table in the staging dataset that goes with r.
-func (r Ref) Staging(table string) Ref {
-	return Ref{Project: r.Project, Dataset: r.Dataset + StagingSuffix, Table: table}
-}
-
-func (w *Warehouse) dataset(r Ref) *bigquery.Dataset {
+func (w *Warehouse) dataset(r bqname.Ref) *bigquery.Dataset {
 	return w.client.DatasetInProject(r.Project, r.Dataset)
 }
 
-func (w *Warehouse) table(r Ref) *bigquery.Table { return w.dataset(r).Table(r.Table) }
+func (w *Warehouse) table(r bqname.Ref) *bigquery.Table { return w.dataset(r).Table(r.Table) }
 
 func hasStatus(err error, code int) bool {
 	api, ok := errors.AsType[*googleapi.Error](err)

@@ -13,6 +13,7 @@ import (
 	"cloud.google.com/go/bigquery"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/admit"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/config"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
@@ -44,7 +45,7 @@ type pages struct {
 	checks    cache[[]preflight.Check]
 	catalogs  cache[*bqsync.Catalog]
 	samples   cache[*schema.Schema]
-	estimates cache[*bqsync.Estimate]
+	estimates cache[*admit.Estimate]
 }
 
 // A handler leaves showing its error to serve.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
 // Charts are drawn in a box of 100 by 24, with the newest run at the right. The templates' viewBox agrees.
@@ -24,14 +24,14 @@ type chart struct {
 }
 
 type bar struct {
-	Run       runstate.Summary
+	Run       table.Summary
 	X         int
 	Y, Height float64
 	Value     string
 }
 
 // barsOf returns the bars, oldest first, and the value of the tallest.
-func barsOf(recent []runstate.Summary, measure func(runstate.Summary) float64) (bars []bar, highest float64) {
+func barsOf(recent []table.Summary, measure func(table.Summary) float64) (bars []bar, highest float64) {
 	for _, run := range recent {
 		highest = max(highest, measure(run))
 	}
@@ -45,10 +45,10 @@ func barsOf(recent []runstate.Summary, measure func(runstate.Summary) float64) (
 	return bars, highest
 }
 
-func timeTaken(run runstate.Summary) float64 { return float64(run.Duration) }
+func timeTaken(run table.Summary) float64 { return float64(run.Duration) }
 
-func historyCharts(recent []runstate.Summary) []chart {
-	draw := func(name string, measure func(runstate.Summary) float64, format func(float64) string) chart {
+func historyCharts(recent []table.Summary) []chart {
+	draw := func(name string, measure func(table.Summary) float64, format func(float64) string) chart {
 		bars, highest := barsOf(recent, measure)
 		for i := range bars {
 			bars[i].Value = format(measure(bars[i].Run))
@@ -57,14 +57,14 @@ func historyCharts(recent []runstate.Summary) []chart {
 	}
 	return []chart{
 		draw("Time taken", timeTaken, func(v float64) string { return duration(time.Duration(v)) }),
-		draw("Rows changed", func(run runstate.Summary) float64 { return float64(run.RowsChanged) }, humanize.Commaf),
-		draw("Cost", func(run runstate.Summary) float64 { return run.Dollars }, dollars),
+		draw("Rows changed", func(run table.Summary) float64 { return float64(run.RowsChanged) }, humanize.Commaf),
+		draw("Cost", func(run table.Summary) float64 { return run.Dollars }, dollars),
 	}
 }
 
 // sparkline draws how long runs took as one SVG path for each outcome, which keeps a long overview small.
-func sparkline(recent []runstate.Summary) map[runstate.State]string {
-	paths := map[runstate.State]string{}
+func sparkline(recent []table.Summary) map[string]string {
+	paths := map[string]string{}
 	bars, _ := barsOf(recent, timeTaken)
 	for _, b := range bars {
 		paths[b.Run.State] += fmt.Sprintf("M%d %dV%d", b.X+barPitch/2, chartHeight, int(b.Y))

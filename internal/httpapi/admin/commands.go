@@ -9,7 +9,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/config"
 	"github.com/kindsync/kindsync/internal/httpapi/auth"
 	"github.com/kindsync/kindsync/internal/httpapi/syncparams"
@@ -18,7 +18,7 @@ import (
 const continued = " \\\n  "
 
 // curlCommand makes the request from a shell. Each value is percent-encoded and then quoted.
-func curlCommand(c config.Config, request runstate.Request) string {
+func curlCommand(c config.Config, request plan.Request) string {
 	route, values := syncparams.Format(request)
 	lines := []string{"curl " + shellescape.Quote(c.ServiceURL+route.Path)}
 	if !c.NoAuth {
@@ -35,9 +35,9 @@ func curlCommand(c config.Config, request runstate.Request) string {
 var notInJobNames = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 
 // schedulerCommand makes the request every night.
-func schedulerCommand(c config.Config, request runstate.Request) string {
+func schedulerCommand(c config.Config, request plan.Request) string {
 	// A reset repeated every night would undo whatever is set later.
-	request.Reset = nil
+	request = request.Again()
 	route, values := syncparams.Format(request)
 	// The alert of a default deployment watches the jobs whose names start this way.
 	job := notInJobNames.ReplaceAllString(fmt.Sprintf("kindsync sync %.60s %.6s", request.Kind, request.ID()), "-")

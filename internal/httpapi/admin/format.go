@@ -11,27 +11,29 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
 var functions = template.FuncMap{
-	"ago":       ago,
-	"bytes":     func(n int64) string { return humanize.IBytes(uint64(max(0, n))) },
-	"count":     humanize.Comma,
-	"dollars":   dollars,
-	"duration":  duration,
-	"field":     newField,
-	"hasPrefix": strings.HasPrefix,
-	"join":      strings.Join,
-	"link":      link,
-	"mode":      modeName,
-	"namespace": namespaceName,
-	"plural":    plural,
-	"runLink":   runLink,
-	"seconds":   func(s float64) string { return duration(time.Duration(s * float64(time.Second))) },
-	"sentence":  sentence,
-	"tableLink": tableLink,
-	"utc":       func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	"ago":         ago,
+	"bytes":       func(n int64) string { return humanize.IBytes(uint64(max(0, n))) },
+	"count":       humanize.Comma,
+	"dollars":     dollars,
+	"duration":    duration,
+	"field":       newField,
+	"hasPrefix":   strings.HasPrefix,
+	"join":        strings.Join,
+	"link":        link,
+	"mode":        modeName,
+	"summaryMode": func(mode string) string { return modeName(plan.Mode(mode)) },
+	"namespace":   table.NamespaceLabel,
+	"plural":      plural,
+	"runLink":     runLink,
+	"seconds":     func(s float64) string { return duration(time.Duration(s * float64(time.Second))) },
+	"sentence":    sentence,
+	"tableLink":   tableLink,
+	"utc":         func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 }
 
 func ago(t time.Time) string {
@@ -83,17 +85,15 @@ func sentence(message string) string {
 	return ""
 }
 
-func namespaceName(namespace string) string { return cmp.Or(namespace, runstate.DefaultName) }
-
-var modeNames = map[runstate.Mode]string{
-	runstate.Full:        "Full sync",
-	runstate.KeysInRange: "Key range",
-	runstate.OneEntity:   "One entity",
-	runstate.Incremental: "Incremental sync",
-	runstate.Live:        "Live changes",
-	runstate.Verify:      "Verification",
-	runstate.Repair:      "Repair",
-	runstate.EveryKind:   "Every kind",
+var modeNames = map[plan.Mode]string{
+	plan.Full:        "Full sync",
+	plan.KeysInRange: "Key range",
+	plan.OneEntity:   "One entity",
+	plan.Incremental: "Incremental sync",
+	plan.Live:        "Live changes",
+	plan.Verify:      "Verification",
+	plan.Repair:      "Repair",
+	plan.EveryKind:   "Every kind",
 }
 
-func modeName(mode runstate.Mode) string { return cmp.Or(modeNames[mode], string(mode)) }
+func modeName(mode plan.Mode) string { return cmp.Or(modeNames[mode], string(mode)) }

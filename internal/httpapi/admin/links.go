@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/config"
 	"github.com/kindsync/kindsync/internal/httpapi/syncparams"
 	"github.com/kindsync/kindsync/internal/logging"
@@ -29,7 +29,7 @@ func runLink(id string) string { return "/admin/runs/" + url.PathEscape(id) }
 
 func tableLink(id string) string { return link("/admin/table", "id", id) }
 
-func bigQueryLink(table warehouse.Ref) string {
+func bigQueryLink(table bqname.Ref) string {
 	return link(console+"/bigquery", "p", table.Project, "d", table.Dataset, "t", table.Table, "page", "table")
 }
 

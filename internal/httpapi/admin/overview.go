@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
-	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/preflight"
 )
@@ -26,34 +26,26 @@ const (
 	firstPatience, refreshPatience = 100 * time.Millisecond, 5 * time.Second
 )
 
-// The states that the pages add to those of bqsync.StatusOf.
-const (
-	tableRunning = "running"
-	tableEmpty   = "empty"
-)
+// tableRunning is shown for a table that a run is working on, unless it has a fault or is stale: a run that hangs must not hide that.
+const tableRunning table.State = "running"
 
 // tableStates is in the order in which tables need attention.
-var tableStates = []string{bqsync.TableFailed, bqsync.TableStale, tableRunning, tableEmpty, bqsync.TableOK}
+var tableStates = []table.State{table.Failed, table.Damaged, table.Stale, table.Incomplete, tableRunning, table.OK}
 
 type tableRow struct {
-	*runstate.Table
-	Status bqsync.TableStatus
+	table.Table
+	Status table.Status
 }
 
-func newTableRow(table *runstate.Table, maxAge time.Duration) tableRow {
-	status := bqsync.StatusOf(table, maxAge)
-	switch {
-	case status.State == bqsync.TableFailed:
-	case status.State == bqsync.TableStale && !status.DataTime.IsZero(): // a run that hangs must not hide it
-	case table.Current != nil:
-		status.State = tableRunning
-	case status.DataTime.IsZero():
-		status.State = tableEmpty
+func newTableRow(t bqsync.Followed, maxAge time.Duration) tableRow {
+	status := t.Status(maxAge)
+	if t.Current != nil && (status.State == table.OK || status.State == table.Incomplete) {
+		status.State, status.Error = tableRunning, nil
 	}
-	return tableRow{table, status}
+	return tableRow{t.Table, status}
 }
 
-func (t tableRow) Sparkline() map[runstate.State]string { return sparkline(t.Recent) }
+func (t tableRow) Sparkline() map[string]string { return sparkline(t.Recent) }
 
 // An overviewFilter is the overview's query.
 type overviewFilter struct {
@@ -92,7 +84,7 @@ type namespaceKinds struct {
 type overviewPage struct {
 	frame
 	Filter overviewFilter
-	States []string
+	States []table.State
 
 	Total, MoreTables int
 	Counts            map[string]int
@@ -137,7 +129,7 @@ func (p *pages) overview(w http.ResponseWriter, r *http.Request) error {
 	switch {
 	case loading || checksErr != nil:
 		page.Refresh = refreshSoon
-	case slices.ContainsFunc(tables, func(t *runstate.Table) bool { return t.Current != nil }):
+	case slices.ContainsFunc(tables, func(t bqsync.Followed) bool { return t.Current != nil }):
 		page.Refresh = paced(refreshBusy, len(tables))
 	default:
 		page.Refresh = paced(refreshIdle, len(tables))
@@ -163,7 +155,7 @@ func maxAgeOf(r *http.Request) (time.Duration, error) {
 	return params.Duration("maxAge", time.Nanosecond), params.Err()
 }
 
-func (p *pages) tables(ctx context.Context) ([]*runstate.Table, error) {
+func (p *pages) tables(ctx context.Context) ([]bqsync.Followed, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	return p.Sync.Tables(ctx)
@@ -175,7 +167,7 @@ func (p *pages) catalog(ctx context.Context, database string) (*bqsync.Catalog, 
 }
 
 func databaseID(name string) string {
-	if name == runstate.DefaultName {
+	if name == table.DefaultName {
 		return ""
 	}
 	return name
@@ -192,13 +184,13 @@ func (p *pages) recheck(w http.ResponseWriter, r *http.Request) error {
 	return seeOther(w, r, link("/admin", "database", r.Form.Get("database")))
 }
 
-func (page *overviewPage) listTables(tables []*runstate.Table, maxAge time.Duration) {
+func (page *overviewPage) listTables(tables []bqsync.Followed, maxAge time.Duration) {
 	var rows []tableRow
-	for _, table := range tables {
-		row := newTableRow(table, maxAge)
+	for _, t := range tables {
+		row := newTableRow(t, maxAge)
 		page.Total++
-		page.Counts[row.Status.State]++
-		if f := page.Filter; (f.State == "" || f.State == row.Status.State) && (f.matches(row.Status.Table) || f.matches(table.Source.Kind)) {
+		page.Counts[string(row.Status.State)]++
+		if f := page.Filter; (f.State == "" || f.State == string(row.Status.State)) && (f.matches(row.Status.Table) || f.matches(t.Source.Kind)) {
 			rows = append(rows, row)
 		}
 	}
@@ -208,11 +200,11 @@ func (page *overviewPage) listTables(tables []*runstate.Table, maxAge time.Durat
 	page.Tables, page.MoreTables = shorten(page.Filter, rows)
 }
 
-func (page *overviewPage) listUnsynced(tables []*runstate.Table) {
-	synced := map[string]runstate.Namespaces{}
-	for _, table := range tables {
-		if of := table.Source; of.System == "" && of.Database == databaseID(page.Filter.Database) {
-			synced[of.Kind] = synced[of.Kind].With(table.Namespaces)
+func (page *overviewPage) listUnsynced(tables []bqsync.Followed) {
+	synced := map[string]table.Namespaces{}
+	for _, t := range tables {
+		if of := t.Source; of.System == "" && of.Database == databaseID(page.Filter.Database) {
+			synced[of.Kind] = synced[of.Kind].With(t.Settings.Namespaces)
 		}
 	}
 	for _, kind := range page.Catalog.Kinds {

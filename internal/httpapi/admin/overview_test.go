@@ -15,8 +15,10 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
-	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/sandbox/sandboxtest"
 )
 
@@ -28,21 +30,21 @@ func storeHistory(e *sandboxtest.Env, kinds, runsEach int) {
 	for i := range kinds {
 		of := e.For(e.TB, fmt.Sprint(i))
 		of.Set(1, person(1))
-		request := runstate.Request{Kind: of.Kind, Table: warehouse.Ref{Project: e.Project, Dataset: e.Dataset, Table: of.Kind}}
-		bind := func(table *runstate.Table) error {
-			table.Source, table.Namespaces.All = runstate.Source{Project: e.Project, Kind: of.Kind}, true
+		request := plan.Request{Kind: of.Kind, Table: bqname.Ref{Project: e.Project, Dataset: e.Dataset, Table: of.Kind}}
+		bind := func(t *table.Table) error {
+			t.Source, t.Settings.Namespaces.All = table.Source{Project: e.Project, Kind: of.Kind}, true
 			return nil
 		}
 		group.Go(func() error {
 			for n := range runsEach {
-				run, err := store.Accept(ctx, runstate.Run{ID: runstate.NewRunID(), Request: request, Mode: runstate.Full}, bind)
+				run, err := store.Accept(ctx, runstate.Run{ID: runstate.NewRunID(), Request: request, Plan: plan.Plan{Mode: plan.Full}}, bind)
 				if err != nil {
 					return err
 				}
 				run.Outcome, run.Ended = runstate.Done, time.Now()
-				err = store.Finish(ctx, run, nil, func(table *runstate.Table) {
-					table.Published.SyncedAll = run.Ended
-					table.Remember(runstate.Summary{ID: run.ID, Mode: run.Mode, State: run.Outcome, Ended: run.Ended, Duration: time.Duration(n) * time.Second})
+				err = store.Finish(ctx, run, nil, func(t *table.Table) {
+					t.Published.SyncedAll = run.Ended
+					t.Remember(table.Summary{ID: run.ID, Mode: "full", State: "done", Ended: run.Ended, Duration: time.Duration(n) * time.Second})
 				})
 				if err != nil {
 					return err
@@ -56,14 +58,14 @@ func storeHistory(e *sandboxtest.Env, kinds, runsEach int) {
 
 func TestOverviewReadsDoNotGrowWithRuns(t *testing.T) {
 	e := start(t)
-	const tables = 3
+	const tables, readsOfTheirDataset = 3, 2
 	for _, more := range []int{1, 30} {
 		storeHistory(e, tables, more)
 		settled(e, "")
 		before := e.Backends.Datastore.Stats().BilledReads
 		visit(e, "/admin").wantIn("counts", "Current 3")
-		if reads := e.Backends.Datastore.Stats().BilledReads - before; reads != tables {
-			t.Errorf("after %d more runs of each table, the overview made %d reads, want %d", more, reads, tables)
+		if reads := e.Backends.Datastore.Stats().BilledReads - before; reads != tables+readsOfTheirDataset {
+			t.Errorf("after %d more runs of each table, the overview made %d reads, want %d", more, reads, tables+readsOfTheirDataset)
 		}
 	}
 	older := visit(e, "/admin/runs?table=sandbox:d.K0").follow("Older runs")
@@ -88,16 +90,16 @@ func TestOverviewFoldsAndFiltersLongLists(t *testing.T) {
 func TestDynamoDBTableOffersOnlyWhatItsSourceCanDo(t *testing.T) {
 	e := start(t)
 	e.Set(1, person(1))
-	e.Must(runstate.New(e.Clients.State).Bind(t.Context(), warehouse.Ref{Project: e.Project, Dataset: e.Dataset, Table: "K"}, func(table *runstate.Table) error {
-		table.Source, table.Namespaces.Names = runstate.Source{Project: e.Project, System: runstate.DynamoDB, Kind: "K"}, []string{""}
+	e.Must(runstate.New(e.Clients.State).ModifyTable(t.Context(), bqname.Ref{Project: e.Project, Dataset: e.Dataset, Table: "K"}, func(stored *runstate.Records) error {
+		stored.Table.Source = table.Source{Project: e.Project, System: "dynamodb", Kind: "K"}
 		return nil
 	}))
-	table := settled(e, "").wantIn("tables", "from DynamoDB").wantIn("unsynced", "1 kind").follow("K")
-	if slices.Contains(table.texts("button"), "Verify") {
+	page := settled(e, "").wantIn("tables", "from DynamoDB").wantIn("unsynced", "1 kind").follow("K")
+	if slices.Contains(page.texts("button"), "Verify") {
 		t.Error("the page offers to verify it")
 	}
 	// This service has no DynamoDB, so the refusal shows that the request named the right source.
-	table.press("Sync now").want(http.StatusForbidden, `DynamoDB table "K" is not an allowed source`)
+	page.press("Sync now").want(http.StatusForbidden, `DynamoDB table "K" is not an allowed source`)
 }
 
 func TestOverviewOutlivesABackend(t *testing.T) {

@@ -7,14 +7,18 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/admit"
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
-	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
+	"github.com/kindsync/kindsync/internal/problem"
 )
 
 const previewPatience = 15 * time.Second
@@ -22,15 +26,16 @@ const previewPatience = 15 * time.Second
 // A preview is what the form would do as it stands. Each part is empty if it could not be had.
 type preview struct {
 	Problem  *web.Refusal
-	Estimate *bqsync.Estimate
+	Estimate *admit.Estimate
 	Columns  *columnTree
+
+	Warnings []string
 
 	Stored    []setting
 	Exclude   []string // the patterns in force
-	Inherited bool     // they are the table's, since the form gives none
-	Dropped   []string // the table's patterns that would no longer apply
-
-	EveryKind, ClearsEveryExclude bool
+	Inherited bool     // they are all stored ones, since the form gives none
+	Dropped   []string // the stored patterns that would no longer apply
+	EveryKind bool
 
 	Curl, Scheduler string
 }
@@ -52,89 +57,77 @@ func (p *pages) preview(r *http.Request) (v preview) {
 	return v
 }
 
-func (p *pages) fillPreview(ctx context.Context, v *preview, request runstate.Request) error {
+func (p *pages) fillPreview(ctx context.Context, v *preview, request plan.Request) error {
 	v.Curl, v.Scheduler = curlCommand(p.Config, request), schedulerCommand(p.Config, request)
-	v.EveryKind = request.Kind == runstate.AllKinds
-	v.ClearsEveryExclude = v.EveryKind && slices.Contains(request.Reset, "exclude")
-	table, err := p.storedTable(ctx, request)
+	v.EveryKind = request.ForEveryKind()
+	ref := request.Table
+	if ref.Table = cmp.Or(ref.Table, bqname.OfKind(request.Kind)); v.EveryKind {
+		ref = ref.WholeDataset()
+	}
+	stored, err := p.stored(ctx, ref)
 	if err != nil {
 		return err
 	}
-	settings := table.Settings.After(request)
-	v.Stored, v.Exclude = settingsOf(table.Settings), settings.Exclude
-	v.Inherited = len(request.Settings.Exclude) == 0 && len(settings.Exclude) > 0
-	v.Dropped = slices.DeleteFunc(slices.Clone(table.Settings.Exclude), func(pattern string) bool { return slices.Contains(settings.Exclude, pattern) })
-	rules, err := schema.NewRules(settings.Exclude, settings.JSON)
-	if err != nil {
-		return err
+	intended := p.Sync.Intend(request, stored)
+	before, after := table.Apply(stored.Dataset, stored.Table, table.Change{}), intended.Settings
+	if v.Stored = settingsOf(table.Origins(stored.Dataset, stored.Table)); v.EveryKind {
+		v.Stored = settingsOf(stored.Dataset.Own())
 	}
+	v.Exclude, v.Dropped = after.Exclude, table.Subtract(before.Exclude, after.Exclude)
+	v.Inherited = len(request.Settings.Exclude) == 0 && len(after.Exclude) > 0
 
 	var group sync.WaitGroup
+	var unmatched []string
 	var sampleErr error
 	if !v.EveryKind {
-		group.Go(func() { v.Columns, sampleErr = p.sampledColumns(ctx, request, table, rules) })
+		group.Go(func() { v.Columns, unmatched, sampleErr = p.sampledColumns(ctx, request, stored.Table, intended) })
 	}
-	v.Estimate, err = p.estimates.get(ctx, estimateKey(request, table, rules), func(ctx context.Context) (*bqsync.Estimate, error) {
+	v.Estimate, err = p.estimates.get(ctx, estimateKey(request, stored, after), func(ctx context.Context) (*admit.Estimate, error) {
 		return p.Sync.Estimate(ctx, request)
 	})
 	group.Wait()
-	if isNotFound(sampleErr) {
+	if v.Warnings = unmatched; v.Estimate != nil {
+		// For one kind, the estimate may have been made for other patterns.
+		v.Warnings = append(v.Warnings, slices.DeleteFunc(slices.Clone(v.Estimate.Warnings), func(w string) bool {
+			return !v.EveryKind && slices.Contains(v.Estimate.Unmatched, w)
+		})...)
+	}
+	if problem.Is(sampleErr, problem.NotFound) {
 		return err // a kind that was synced may be empty, and the estimate tells whether this one was
 	}
 	return cmp.Or(err, sampleErr)
 }
 
-// storedTable returns what the request would inherit, which is an empty table if it is the first.
-func (p *pages) storedTable(ctx context.Context, request runstate.Request) (*runstate.Table, error) {
-	if request.Kind == runstate.AllKinds {
-		return new(runstate.Table), nil
-	}
-	ref := request.Table
-	ref.Table = cmp.Or(ref.Table, bqsync.TableName(request.Kind))
-	table, _, err := p.table(ctx, ref)
-	if isNotFound(err) {
-		return new(runstate.Table), nil
-	}
-	return table, err
-}
-
-func isNotFound(err error) bool {
-	p := web.RefusalOf(err)
-	return p != nil && p.Status == http.StatusNotFound
-}
-
-func (p *pages) table(ctx context.Context, ref warehouse.Ref) (*runstate.Table, *schema.Schema, error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	return p.Sync.Table(ctx, ref)
-}
-
 // estimateKey keeps of the patterns only what an estimate depends on, so that typing one does not count the kind at each key.
-func estimateKey(request runstate.Request, table *runstate.Table, rules *schema.Rules) string {
-	settings := table.Settings.After(request)
-	rewrites := !table.Published.ReadTime.IsZero() && settings.RulesID() != table.Published.Rules
-	request.Settings = settings
-	request.Settings.Exclude, request.Settings.JSON = nil, nil
+func estimateKey(request plan.Request, stored runstate.Records, settings table.Values) string {
+	t := stored.Table
 	var refused []bool // a column that a setting names cannot be excluded
-	for _, property := range slices.Concat(settings.ClusterBy, []string{settings.UpdatedField, settings.PartitionBy}) {
-		refused = append(refused, property != "" && rules.Excludes(property))
+	if rules, err := settings.Rules(); err == nil && !request.ForEveryKind() && !t.Published.Keeps {
+		request.Settings.Exclude, request.Settings.JSON = nil, nil
+		partitionBy, _, _ := strings.Cut(settings.PartitionBy, ":")
+		for _, property := range slices.Concat(settings.ClusterBy, []string{settings.UpdatedField, partitionBy}) {
+			refused = append(refused, property != "" && (rules.Excludes(property) || rules.MakesJSON(property)))
+		}
 	}
-	return fmt.Sprint(request.ID(), rewrites, refused, table.Published.ReadTime.UnixMicro())
+	return fmt.Sprint(request.ID(), t.RewriteReason(settings), refused, t.Published.ReadTime.UnixMicro(), t.Settings.Generation, stored.Dataset.Settings.Generation)
 }
 
 // sampledColumns samples the kind once, with no rules, and applies them afterwards: what is excluded has to show too.
-func (p *pages) sampledColumns(ctx context.Context, request runstate.Request, table *runstate.Table, rules *schema.Rules) (*columnTree, error) {
-	bare := runstate.Request{System: request.System, Database: request.Database, Kind: request.Kind, Namespaces: request.Namespaces, DefaultScope: request.DefaultScope}
-	if table.Source.Kind == request.Kind {
-		bare.Database = cmp.Or(bare.Database, table.Source.Database)
+// It also returns a warning for each pattern that matches nothing.
+func (p *pages) sampledColumns(ctx context.Context, request plan.Request, t table.Table, intended plan.Plan) (*columnTree, []string, error) {
+	bare := plan.Request{System: request.System, Database: request.Database, Kind: request.Kind, Settings: table.Values{Namespaces: intended.Scope()}}
+	if t.Source.Kind == request.Kind {
+		bare.Database = cmp.Or(bare.Database, t.Source.Database)
 	}
 	sample, err := p.samples.get(ctx, bare.ID(), func(ctx context.Context) (*schema.Schema, error) { return p.Sync.Schema(ctx, bare) })
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	jsonRules, err := schema.NewRules(nil, table.Settings.After(request).JSON)
-	if err != nil {
-		return nil, err
+	rules, errRules := intended.Settings.Rules()
+	jsonRules, errJSON := schema.NewRules(nil, intended.Settings.JSON)
+	if err := cmp.Or(errRules, errJSON); err != nil {
+		return nil, nil, err
 	}
-	return newColumnTree(schema.Extend(sample, nil, jsonRules), rules), nil
+	unmatched := intended.Unmatched(rules.MatchesIn(sample).With(t.Published.Matches), "the sampled columns")
+	return newColumnTree(schema.Extend(sample, nil, jsonRules), rules), unmatched, nil
 }

@@ -55,7 +55,7 @@ var notices = map[string]string{
 	"saved":     "The value is saved.",
 	"deleted":   "The key is deleted.",
 	"collected": "Garbage collection has run.",
-	"review":    "Nothing has started. What is stored may have changed since that run, so check what will be excluded first.",
+	"review":    "Nothing has started. What is stored may have changed since that run, so check what this request would publish first.",
 }
 
 func newFrame(r *http.Request, title string, refusal error) frame {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/httpapi/syncparams"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
@@ -38,7 +39,7 @@ func (page *runPage) Doing() string {
 
 // Measurable reports whether Progress says how far the current phase is.
 func (page *runPage) Measurable() bool {
-	return page.Run.Phase.Fanned() || page.Run.Phase == runstate.Kinds
+	return page.Run.Phase.HasRanges() || page.Run.Phase == runstate.Kinds
 }
 
 func (page *runPage) Percent() int { return int(100 * page.Run.Progress) }
@@ -63,7 +64,7 @@ type pace struct {
 
 func (page *runPage) Pace() *pace {
 	run := page.Run
-	if !run.Phase.Fanned() || len(run.Phases) == 0 {
+	if !run.Phase.HasRanges() || len(run.Phases) == 0 {
 		return nil
 	}
 	var read int64
@@ -117,11 +118,18 @@ func (p *pages) renderRun(w http.ResponseWriter, r *http.Request, refusal error)
 	}
 	page := &runPage{frame: newFrame(r, modeName(run.Mode)+": "+run.Kind, refusal), Run: run,
 		Logs: logsLink(p.Config, run.ID), QueueStatus: queueLink(p.Config, run.Queue)}
-	if !run.Request.Live {
-		page.Curl = curlCommand(p.Config, run.Request)
+	// A child's settings are its dataset's, so its request is repeated without them.
+	request := run.Request
+	if request.Child {
+		request = request.Again()
+		request.Settings = table.Values{}
 	}
-	if !run.Request.Live && !run.Request.Verify {
-		page.Edit = formLink(run.Request)
+	route, _ := syncparams.Format(request)
+	if route.Path != "" {
+		page.Curl = curlCommand(p.Config, request)
+	}
+	if route.Path != "" && route.Path != syncparams.Verify.Path {
+		page.Edit = formLink(request)
 	}
 	if !run.State.Ended() {
 		page.Refresh = paced(refreshSoon, len(run.Ranges))
@@ -145,24 +153,33 @@ func (p *pages) actOnRun(w http.ResponseWriter, r *http.Request) (err error) {
 	return seeOther(w, r, next)
 }
 
-// runAgain repeats a run under its table's present settings: an old exclude must
-// not replace a newer one. Where that cannot be done, it leads to the form instead.
+// runAgain repeats a run. One that succeeded has stored its settings, which may have changed since, so they
+// are not sent again. One that did not is sent with its settings, unless it resets any.
+// That, or a table that has been forgotten, leads to the form instead.
 func (p *pages) runAgain(r *http.Request) (string, error) {
 	run, err := p.run(r)
 	if err != nil {
 		return "", err
 	}
-	request := run.Request
-	if request.Live || request.Rebuild {
+	if !run.Request.IsRepeatable() {
 		return "", web.Refuse(http.StatusConflict, "this run cannot be repeated from here", "Use the table's page.")
 	}
-	table, err := p.storedTable(r.Context(), request)
-	switch {
-	case err != nil:
+	request := run.Request.Again()
+	stored, err := p.stored(r.Context(), request.Table)
+	if err != nil {
 		return "", err
-	case table.Source.Kind == request.Kind || request.Verify:
-		request.Settings, request.Reset = runstate.Settings{}, nil
-	case request.Kind != runstate.AllKinds || request.Settings.Exclude != nil || request.Reset != nil || request.ExcludeKinds != nil:
+	}
+	follows := stored.Table.Settings.Namespaces
+	if request.ForEveryKind() {
+		follows = stored.Dataset.Settings.Namespaces
+	}
+	if run.State == runstate.Done || run.Request.Child {
+		// Naming a namespace adds it, so only those that are still followed are named.
+		request.Settings = table.Values{Namespaces: request.Settings.Namespaces.Within(follows)}
+	} else if len(run.Request.StoredChange().Reset) > 0 {
+		return formLink(run.Request) + "&done=review", nil
+	}
+	if stored.Table.Forgotten || request.Keys != nil && !follows.Has(request.Keys.Namespace) {
 		return formLink(request) + "&done=review", nil
 	}
 	route, values := syncparams.Format(request)

@@ -15,9 +15,9 @@ import (
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/iterator"
 
-	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
-	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
@@ -30,11 +30,11 @@ const (
 type sqlPage struct {
 	frame
 	SQL    string
-	Tables []*runstate.Table
+	Tables []bqsync.Followed
 	Result *queryResult
 }
 
-func (*sqlPage) QueryLink(table warehouse.Ref) string { return queryLink(table) }
+func (*sqlPage) QueryLink(table bqname.Ref) string { return queryLink(table) }
 
 type queryResult struct {
 	Columns bigquery.Schema
@@ -48,13 +48,13 @@ type cell struct {
 }
 
 // firstQuery leaves out the bookkeeping columns, which would push a newcomer's own off the screen.
-func firstQuery(table warehouse.Ref) string {
+func firstQuery(table bqname.Ref) string {
 	hidden := []string{schema.ColOrder, schema.ColParent, schema.ColID, schema.ColName, schema.ColVersion, schema.ColUpdated, schema.ColTimestamp}
 	return fmt.Sprintf("SELECT * EXCEPT (%s)\nFROM `%s.%s.%s`\nORDER BY %s\nLIMIT 50",
 		strings.Join(hidden, ", "), table.Project, table.Dataset, table.Table, schema.ColOrder)
 }
 
-func queryLink(table warehouse.Ref) string { return link("/admin/sql", "sql", firstQuery(table)) }
+func queryLink(table bqname.Ref) string { return link("/admin/sql", "sql", firstQuery(table)) }
 
 // showSQL only fills the box: a statement can change a table, so running one takes a POST.
 func (p *pages) showSQL(w http.ResponseWriter, r *http.Request) error {

@@ -71,7 +71,8 @@ func TestSyncForm(t *testing.T) {
 		e.Sync("exclude=password", "exclude=^age$")
 		form = form.press("Preview").wantIn("columns", "stored exclude applies")
 		wantStruck(form, "age", "password")
-		wantStruck(form.press("Preview", "exclude=^age$").wantIn("preview", "stored exclude password will no longer apply"), "age")
+		wantStruck(form.press("Preview", "exclude=first_name, pasword").wantIn("preview", `"pasword" matched no property`), "age", "first_name", "password")
+		wantStruck(form.press("Preview", "reset=exclude", "exclude=^age$").wantIn("preview", "stored exclude password will no longer apply"), "age")
 		wantStruck(form.press("Preview", "reset=exclude").wantIn("preview", "will no longer apply"))
 		form.press("Preview", "json=^card$").wantIn("columns", "card JSON")
 	})
@@ -184,7 +185,7 @@ func TestRunAndTablePages(t *testing.T) {
 
 	t.Run("every kind", func(t *testing.T) {
 		e := synced(t, "Member")
-		form := visit(e, "/admin/sync?project=sandbox&dataset=all&kind=*").press("Preview", "excludeKinds=Verified|Tenants|Failed")
+		form := visit(e, "/admin/sync?project=sandbox&dataset=all&kind=*").press("Preview", "excludeKinds=KVerified, KTenants, KFailed")
 		run := form.wantIn("estimate", "sandbox:all.KMember").press("Start sync").ended().wantIn("run-details", "Kinds left out")
 		run.follow("KMember").wantIn("inserted", "5").follow("a run over every kind").wantIn("run-heading", "Done")
 	})
@@ -207,6 +208,8 @@ func TestPreviewOfEveryKindSaysWhatBecomesOfStoredExcludes(t *testing.T) {
 	e := start(t)
 	e.Fill(1, 3, person)
 	const form = "/admin/sync?project=sandbox&dataset=d&kind=*"
-	visit(e, form+"&exclude=password").wantIn("preview", "keeps the exclude it has stored", "added to each")
-	visit(e, form+"&reset=exclude").wantIn("preview", "clears the exclude of the dataset and of every table")
+	e.Sync("kind=*", "exclude=password", "excludeKinds=Session")
+	visit(e, form+"&exclude=cardd").wantIn("preview", "leave each table’s own", `"cardd" matched no property`).wantIn("stored", "Clear exclude password", "Clear excludeKinds Session")
+	visit(e, form+"&reset=exclude").wantIn("preview", "stored exclude password will no longer apply")
+	visit(e, "/admin/sync?project=sandbox&dataset=d&kind=K").wantIn("stored", "The dataset’s exclude password")
 }

@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/httpapi/syncparams"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/preflight"
@@ -26,10 +28,12 @@ const suggestedDataset = "datastore"
 
 // The form's controls have the names of the API's parameters.
 var (
-	basicFields    = []string{"kind", "namespace", "project", "dataset", "table", "exclude", "reset", "scope", "startKey", "endKey", "action", "done"}
-	advancedFields = []string{"json", "excludeKinds", "mode", "updatedField", "deletes", "freshness", "partitionBy", "clusterBy",
-		"source", "database", "queue", "parallelism", "maxReads", "maxDeletes"}
+	basicFields = []string{"kind", "namespace", "project", "dataset", "table", "exclude", "reset", "scope", "startKey", "endKey", "action", "done"}
+	// Every setting that is not a basic field is here, and so are the parameters of a single run.
+	advancedFields = append(slices.DeleteFunc(table.SettingNames(), isBasic), "source", "database", "parallelism", "maxReads", "maxDeletes", "discardKept")
 )
+
+func isBasic(name string) bool { return slices.Contains(basicFields, name) }
 
 type syncPage struct {
 	frame
@@ -44,15 +48,40 @@ func (page *syncPage) Advanced() bool {
 	return slices.ContainsFunc(advancedFields, func(name string) bool { return page.Form.Get(name) != "" })
 }
 
-// Resets reports whether the form clears a stored setting.
-func (page *syncPage) Resets(name string) bool {
-	return slices.Contains(strings.Split(strings.Join(page.Form["reset"], ","), ","), name)
+// Setting returns the control of one setting.
+func (page *syncPage) Setting(name string) field {
+	s := table.Registry[slices.Index(table.SettingNames(), name)]
+	f := newField(page.Form, s.Name, s.Label, s.Hint)
+	f.Choices = s.Choices
+	return f
 }
 
-// A field is a labelled text control. A parameter that was repeated gets a control for each value.
+// AdvancedSettings returns the controls of the settings that are folded away.
+func (page *syncPage) AdvancedSettings() (fields []field) {
+	for _, name := range slices.DeleteFunc(table.SettingNames(), isBasic) {
+		fields = append(fields, page.Setting(name))
+	}
+	return fields
+}
+
+// Resets reports whether the form clears a stored setting.
+func (page *syncPage) Resets(name string) bool { return slices.Contains(page.resets(), name) }
+
+// OtherResets lists what the form resets that has no box among the stored settings.
+func (page *syncPage) OtherResets() []string {
+	return slices.DeleteFunc(page.resets(), func(name string) bool {
+		return slices.ContainsFunc(page.Preview.Stored, func(s setting) bool { return s.Name == name && !s.Inherited })
+	})
+}
+
+func (page *syncPage) resets() []string {
+	return strings.FieldsFunc(strings.Join(page.Form["reset"], ","), func(r rune) bool { return r == ',' || r == ' ' })
+}
+
+// A field is a labelled control: a menu if it has choices, and otherwise a text box for each value of its parameter.
 type field struct {
 	Name, Label, Hint string
-	Values            []string
+	Values, Choices   []string
 }
 
 func newField(form url.Values, name, label, hint string) field {
@@ -64,15 +93,15 @@ func newField(form url.Values, name, label, hint string) field {
 }
 
 // requestOf reads the form as the API would read the same parameters.
-func requestOf(form url.Values) (runstate.Request, error) {
+func requestOf(form url.Values) (plan.Request, error) {
 	// A misspelt exclude in a link must not pass for none.
 	if err := web.NewParams(form, slices.Concat(basicFields, advancedFields)...).Err(); err != nil {
-		return runstate.Request{}, err
+		return plan.Request{}, err
 	}
 	route, scope := syncparams.SyncKind, form.Get("scope")
 	if scope == scopeRange || scope == scopeEntity {
 		if form.Get("startKey") == "" {
-			return runstate.Request{}, web.Refuse(http.StatusBadRequest, "a key is needed", "Fill in Key, or choose the whole kind.")
+			return plan.Request{}, web.Refuse(http.StatusBadRequest, "a key is needed", "Fill in Key, or choose the whole kind.")
 		}
 		route = syncparams.SyncEntity
 	}
@@ -93,7 +122,7 @@ func requestOf(form url.Values) (runstate.Request, error) {
 }
 
 // formOf is the inverse of requestOf.
-func formOf(request runstate.Request) url.Values {
+func formOf(request plan.Request) url.Values {
 	_, form := syncparams.Format(request)
 	form.Set("kind", request.Kind)
 	for _, name := range []string{"rebuild", "deep", "repair"} {
@@ -108,7 +137,7 @@ func formOf(request runstate.Request) url.Values {
 	return form
 }
 
-func formLink(request runstate.Request) string {
+func formLink(request plan.Request) string {
 	return "/admin/sync?" + syncparams.Query(formOf(request))
 }
 
@@ -124,7 +153,7 @@ func (p *pages) showSyncForm(w http.ResponseWriter, r *http.Request) error {
 // likelyDestination is where the newest data went, or else the first place allowed.
 func (p *pages) likelyDestination(ctx context.Context) (project, dataset string) {
 	if tables, err := p.tables(ctx); err == nil && len(tables) > 0 {
-		ref := slices.MaxFunc(tables, func(a, b *runstate.Table) int { return a.Published.ReadTime.Compare(b.Published.ReadTime) }).Ref
+		ref := slices.MaxFunc(tables, func(a, b bqsync.Followed) int { return a.Published.ReadTime.Compare(b.Published.ReadTime) }).Ref
 		return ref.Project, ref.Dataset
 	}
 	for _, allowed := range p.Config.AllowedDestinations {
@@ -161,14 +190,14 @@ func (p *pages) startFromForm(r *http.Request) (string, error) {
 		return p.submit(r.Context(), request)
 	case "create":
 		request.Keys = nil
-		table, err := p.Sync.CreateTable(r.Context(), request)
-		return tableLink(table.String()) + "&done=created", err
+		ref, err := p.Sync.CreateTable(r.Context(), request)
+		return tableLink(ref.String()) + "&done=created", err
 	}
 	return "", unknownAction(r)
 }
 
 // submit starts a run and returns its page.
-func (p *pages) submit(ctx context.Context, request runstate.Request) (string, error) {
+func (p *pages) submit(ctx context.Context, request plan.Request) (string, error) {
 	run, err := p.Sync.Submit(ctx, request, "")
 	if err != nil {
 		return "", err
@@ -187,7 +216,7 @@ func (p *pages) renderSyncForm(w http.ResponseWriter, r *http.Request, checks []
 		// The form works without suggestions, and the overview reports a catalog that fails.
 		if catalog, err := p.catalog(ctx, r.Form.Get("database")); err == nil {
 			for _, kind := range catalog.Kinds {
-				page.Kinds, page.Namespaces = append(page.Kinds, kind.Kind), append(page.Namespaces, namespaceName(kind.Namespace))
+				page.Kinds, page.Namespaces = append(page.Kinds, kind.Kind), append(page.Namespaces, table.NamespaceLabel(kind.Namespace))
 			}
 			slices.Sort(page.Kinds)
 			page.Kinds, page.Namespaces = slices.Compact(page.Kinds), slices.Compact(page.Namespaces)

@@ -2,56 +2,51 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/live"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
-	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/httpapi/syncparams"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
-// A setting is one that a table has stored, under the name of its parameter.
+// A setting is the values that a table has for one parameter, from itself or from its dataset.
 type setting struct {
-	Name   string
-	Values []string
+	Name      string
+	Values    []string
+	Inherited bool
 }
 
-func settingsOf(stored runstate.Settings) (settings []setting) {
-	_, values := syncparams.Format(runstate.Request{Settings: stored})
-	for _, name := range runstate.Resettable {
-		if values.Has(name) {
-			settings = append(settings, setting{name, values[name]})
+// settingsOf leaves out the namespaces, which the pages show apart.
+func settingsOf(origins []table.Origin) (settings []setting) {
+	for _, o := range origins {
+		inherited := o.From == table.FromDataset
+		i := slices.IndexFunc(settings, func(s setting) bool { return s.Name == o.Name && s.Inherited == inherited })
+		switch {
+		case o.Name == "namespace":
+		case i >= 0:
+			settings[i].Values = append(settings[i].Values, o.Value)
+		default:
+			settings = append(settings, setting{o.Name, []string{o.Value}, inherited})
 		}
 	}
 	return settings
 }
 
-// scopesOf returns the values of namespace that between them cover a table. A run takes one.
-func scopesOf(table *runstate.Table) (scopes []string) {
-	switch {
-	case table.Source.System == runstate.DynamoDB:
-		return []string{""}
-	case table.Namespaces.All:
-		return []string{"*"}
-	case len(table.Namespaces.Names) == 0:
-		return []string{runstate.DefaultName}
-	}
-	for _, name := range table.Namespaces.Names {
-		scopes = append(scopes, namespaceName(name))
-	}
-	return scopes
-}
-
 // paramsOf names a table and its source as the API takes them.
-func paramsOf(table *runstate.Table, namespace string) url.Values {
+func paramsOf(t table.Table) url.Values {
 	return url.Values{
-		"kind": {table.Source.Kind}, "source": {table.Source.System}, "database": {table.Source.Database}, "namespace": {namespace},
-		"project": {table.Ref.Project}, "dataset": {table.Ref.Dataset}, "table": {table.Ref.Table},
+		"kind": {t.Source.Kind}, "source": {t.Source.System}, "database": {t.Source.Database},
+		"project": {t.Ref.Project}, "dataset": {t.Ref.Dataset}, "table": {t.Ref.Table},
 	}
 }
 
@@ -68,20 +63,27 @@ type tablePage struct {
 	Edit, Console, Query string
 }
 
-func parseTable(id string) (warehouse.Ref, error) {
-	ref, ok := warehouse.ParseRef(id)
+func parseTable(id string) (bqname.Ref, error) {
+	ref, ok := bqname.Parse(id)
 	if !ok {
 		return ref, web.Refuse(http.StatusBadRequest, fmt.Sprintf("%.100q is not a table's full ID", id), "Pick the table on the overview.")
 	}
 	return ref, nil
 }
 
-func (p *pages) addressedTable(r *http.Request) (*runstate.Table, *schema.Schema, error) {
+func (p *pages) addressedTable(r *http.Request) (runstate.Records, error) {
 	ref, err := parseTable(r.Form.Get("id"))
 	if err != nil {
-		return nil, nil, err
+		return runstate.Records{}, err
 	}
-	return p.table(r.Context(), ref)
+	stored, err := p.stored(r.Context(), ref)
+	return stored, cmp.Or(err, bqsync.CheckFollowed(stored))
+}
+
+func (p *pages) stored(ctx context.Context, ref bqname.Ref) (runstate.Records, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return p.Sync.Stored(ctx, ref)
 }
 
 func (p *pages) showTable(w http.ResponseWriter, r *http.Request) error {
@@ -89,7 +91,7 @@ func (p *pages) showTable(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *pages) renderTable(w http.ResponseWriter, r *http.Request, refusal error) error {
-	table, published, err := p.addressedTable(r)
+	stored, err := p.addressedTable(r)
 	if err != nil {
 		return err
 	}
@@ -98,32 +100,30 @@ func (p *pages) renderTable(w http.ResponseWriter, r *http.Request, refusal erro
 		return err
 	}
 	// The columns were made under the rules of the last run, which later settings may not be.
-	var rules *schema.Rules
-	if table.Settings.RulesID() == table.Published.Rules {
-		if rules, err = schema.NewRules(table.Settings.Exclude, nil); err != nil {
-			return err
-		}
+	t := stored.Table
+	rules, err := schema.NewRules(t.Published.Exclude, nil)
+	if err != nil {
+		return err
 	}
-	scopes := scopesOf(table)
 	page := &tablePage{
-		frame: newFrame(r, table.Ref.Table, refusal), Table: newTableRow(table, maxAge), Form: r.PostForm, Scopes: scopes,
-		Settings: settingsOf(table.Settings), Freshness: bqsync.Freshness(table),
-		Columns: newColumnTree(published, rules), Charts: historyCharts(table.Recent),
-		Edit: "/admin/sync?" + syncparams.Query(paramsOf(table, scopes[0])), Console: bigQueryLink(table.Ref), Query: queryLink(table.Ref),
+		frame: newFrame(r, t.Ref.Table, refusal), Table: newTableRow(bqsync.Followed{Table: t, Dataset: stored.Dataset}, maxAge), Form: r.PostForm,
+		Scopes: t.Settings.Namespaces.Labels(), Settings: settingsOf(table.Origins(stored.Dataset, t)), Freshness: live.Freshness(t),
+		Columns: newColumnTree(stored.Columns, rules), Charts: historyCharts(t.Recent),
+		Edit: "/admin/sync?" + syncparams.Query(paramsOf(t)), Console: bigQueryLink(t.Ref), Query: queryLink(t.Ref),
 	}
 	page.Refresh = refreshIdle
-	if table.Current != nil {
+	if t.Current != nil {
 		page.Refresh = refreshBusy
 	}
 	return p.render(w, "table", page)
 }
 
 func (p *pages) actOnTable(w http.ResponseWriter, r *http.Request) error {
-	table, _, err := p.addressedTable(r)
+	stored, err := p.addressedTable(r)
 	if err != nil {
 		return err
 	}
-	next, err := p.tableAction(r, table)
+	next, err := p.tableAction(r, stored.Table)
 	if err != nil {
 		return p.renderTable(w, r, err)
 	}
@@ -131,8 +131,9 @@ func (p *pages) actOnTable(w http.ResponseWriter, r *http.Request) error {
 }
 
 // tableAction does what the button asks, and returns the page of the result.
-func (p *pages) tableAction(r *http.Request, table *runstate.Table) (string, error) {
-	route, values := syncparams.SyncKind, paramsOf(table, cmp.Or(r.PostForm.Get("namespace"), scopesOf(table)[0]))
+func (p *pages) tableAction(r *http.Request, t table.Table) (string, error) {
+	route, values := syncparams.SyncKind, paramsOf(t)
+	values.Set("namespace", r.PostForm.Get("namespace"))
 	switch action := r.PostForm.Get("action"); action {
 	case "sync":
 	case "verify", "repair":
@@ -140,15 +141,15 @@ func (p *pages) tableAction(r *http.Request, table *runstate.Table) (string, err
 		values.Set("deep", fmt.Sprint(r.PostForm.Has("deep")))
 		values.Set("repair", fmt.Sprint(action == "repair"))
 	case "rebuild":
-		if err := confirmed(r, table.Ref.Table); err != nil {
+		if err := confirmed(r, t.Ref.Table); err != nil {
 			return "", err
 		}
 		values.Set("rebuild", "true")
 	case "forget":
-		if err := confirmed(r, table.Ref.Table); err != nil {
+		if err := confirmed(r, t.Ref.Table); err != nil {
 			return "", err
 		}
-		return "/admin?done=forgotten", p.Sync.Forget(r.Context(), table.Ref)
+		return "/admin?done=forgotten", p.Sync.Forget(r.Context(), t.Ref)
 	default:
 		return "", unknownAction(r)
 	}

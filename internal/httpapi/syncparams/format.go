@@ -1,16 +1,17 @@
 package syncparams
 
 import (
-	"cmp"
 	"net/url"
 	"strconv"
 	"strings"
 
-	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
-// Format is the inverse of Parse: it returns the route and parameters that ask for r.
-func Format(r runstate.Request) (Route, url.Values) {
+// Format is the inverse of Parse: it returns the route and parameters that ask for r. No route asks for a flush, so it gives the zero Route for one.
+func Format(r plan.Request) (Route, url.Values) {
 	values := url.Values{}
 	add := func(name string, given ...string) {
 		for _, value := range given {
@@ -26,6 +27,8 @@ func Format(r runstate.Request) (Route, url.Values) {
 	}
 	route := SyncKind
 	switch {
+	case r.Live:
+		return Route{}, values
 	case r.Keys != nil:
 		route = SyncEntity
 		add("startKey", r.Keys.Start)
@@ -36,33 +39,24 @@ func Format(r runstate.Request) (Route, url.Values) {
 	when(r.Keys == nil, "kind", r.Kind)
 	add("project", r.Table.Project)
 	add("dataset", r.Table.Dataset)
-	when(r.Table.Table != runstate.AllKinds, "table", r.Table.Table)
+	when(r.Table.Table != bqname.EveryTable, "table", r.Table.Table)
 	add("source", r.System)
 	add("database", r.Database)
-	when(r.Namespaces.All, "namespace", "*")
-	if !r.DefaultScope && len(r.Namespaces.Names) == 1 {
-		add("namespace", cmp.Or(r.Namespaces.Names[0], runstate.DefaultName))
+	for _, s := range table.Registry {
+		add(s.Name, s.Format(r.Settings)...)
 	}
-	add("excludeKinds", r.ExcludeKinds...)
-
-	s := r.Settings
-	add("exclude", s.Exclude...)
-	add("json", s.JSON...)
-	add("queue", s.Queue)
-	when(s.Incremental, "mode", "incremental")
+	// Keys are written as paths, which name no namespace.
+	if r.Keys != nil && r.Keys.Namespace != "" {
+		values.Set("namespace", r.Keys.Namespace)
+	}
 	when(r.ForceFull, "mode", "full")
-	add("updatedField", s.UpdatedField)
-	when(s.Freshness > 0, "freshness", s.Freshness.String())
-	add("partitionBy", s.PartitionBy)
-	add("clusterBy", strings.Join(s.ClusterBy, ","))
-	add("deletes", s.Deletes)
 	add("reset", strings.Join(r.Reset, ","))
 
 	when(r.Rebuild, "rebuild", "true")
 	when(r.Deep, "deep", "true")
 	when(r.Repair, "repair", "true")
 	when(r.Parallelism > 0, "parallelism", strconv.Itoa(r.Parallelism))
-	for name, limit := range map[string]*int64{"maxReads": r.MaxReads, "maxDeletes": r.MaxDeletes} {
+	for name, limit := range map[string]*int64{"maxReads": r.MaxReads, "maxDeletes": r.MaxDeletes, "discardKept": r.DiscardKept} {
 		if limit != nil {
 			add(name, strconv.FormatInt(*limit, 10))
 		}

@@ -2,12 +2,13 @@ package syncparams
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 
 	"github.com/kindsync/kindsync/internal/bqsync/keypath"
-	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/problem"
 )
@@ -15,21 +16,28 @@ import (
 const keyForms = `Give a complete key: as Key.Encode or urlsafe() writes it, or as a path such as ["Customer",42,"Order","a-1"].`
 
 // parseKeys sets the request's kind and range, and its namespace and database where the keys name them.
-func parseKeys(p *web.Params, r *runstate.Request) {
+func parseKeys(p *web.Params, r *plan.Request) {
 	start, carriesNamespace, err := keypath.Parse(p.Required("startKey"))
 	if err != nil {
 		p.Fail(problem.BadParameter("startKey", err.Error(), keyForms))
 		return
 	}
-	if r.Namespaces.All {
-		p.Fail(problem.BadParameter("namespace", "a range of keys lies in one namespace, not *", "Name it, or leave it to the keys."))
-		return
+	r.Kind, r.Keys = keypath.Kind(start), &plan.KeyRange{Start: keypath.Text(start)}
+	named := r.Settings.Namespaces
+	switch {
+	case named.All || len(named.Names) > 1:
+		p.Fail(problem.BadParameter("namespace", "a range of keys lies in one namespace", "Name that one, or leave it to the keys."))
+	case slices.Contains(r.Reset, "namespace"):
+		p.Fail(problem.BadParameter("reset", "a request for one entity or a range of keys cannot reset namespace", "Send reset=namespace to /bq/sync/kind."))
+	case !named.IsEmpty():
+		r.Keys.Namespace = named.Names[0]
 	}
-	r.Kind, r.Keys = keypath.Kind(start), &runstate.KeyRange{Start: keypath.Text(start)}
-	if r.Kind == runstate.AllKinds {
+	if r.Kind == plan.AllKinds {
 		p.Fail(problem.BadParameter("startKey", "a kind named * cannot be synced", "Check the key."))
 	}
-	adoptPartition(p, r, "startKey", start, carriesNamespace)
+	known := !named.IsEmpty()
+	adoptPartition(p, r, "startKey", start, carriesNamespace, known)
+	known = known || carriesNamespace
 
 	endText := strings.TrimSpace(p.String("endKey"))
 	if endText == "" {
@@ -45,20 +53,21 @@ func parseKeys(p *web.Params, r *runstate.Request) {
 		p.Fail(problem.BadParameter("endKey", "it comes before startKey", "Swap them. Keys sort by path, and numeric IDs before names."))
 	default:
 		r.Keys.End = keypath.Text(end)
-		adoptPartition(p, r, "endKey", end, carriesNamespace)
+		adoptPartition(p, r, "endKey", end, carriesNamespace, known)
 	}
 }
 
-func adoptPartition(p *web.Params, r *runstate.Request, name string, key *datastorepb.Key, carriesNamespace bool) {
+// adoptPartition takes the namespace and the database that a key names. With known, the request has a namespace already.
+func adoptPartition(p *web.Params, r *plan.Request, name string, key *datastorepb.Key, carriesNamespace, known bool) {
 	conflict := func(what, ofKey, ofRequest string) {
 		p.Fail(problem.BadParameter(name, fmt.Sprintf("it is in %s %.100q but the request is for %.100q", what, ofKey, ofRequest),
 			"Give keys of one "+what+", and leave out the "+what+" parameter."))
 	}
 	if namespace := key.GetPartitionId().GetNamespaceId(); carriesNamespace {
-		if !r.DefaultScope && namespace != r.Namespaces.Names[0] {
-			conflict("namespace", namespace, r.Namespaces.Names[0])
+		if known && namespace != r.Keys.Namespace {
+			conflict("namespace", namespace, r.Keys.Namespace)
 		}
-		r.Namespaces.Names[0], r.DefaultScope = namespace, false
+		r.Keys.Namespace = namespace
 	}
 	if database := key.GetPartitionId().GetDatabaseId(); database != "" {
 		if r.Database != "" && r.Database != database {

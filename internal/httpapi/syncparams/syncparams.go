@@ -2,23 +2,16 @@
 package syncparams
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/kindsync/kindsync/internal/bqsync"
-	"github.com/kindsync/kindsync/internal/bqsync/runstate"
-	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/source/dynamodb"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/config"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/problem"
-)
-
-const (
-	maxClusterColumns = 4
-	maxPropertyBytes  = 1500
-	maxCap            = 1 << 53
 )
 
 // A Route is one of the API's routes that describe a sync.
@@ -27,106 +20,72 @@ type Route struct {
 	Names []string // its parameters
 }
 
+func settingNames(chosen func(table.Setting) bool) (names []string) {
+	for _, s := range table.Registry {
+		if chosen(s) {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
 var (
-	tableNames = []string{"project", "dataset", "table", "source", "namespace", "database", "exclude", "json", "queue",
-		"mode", "updatedField", "freshness", "partitionBy", "clusterBy", "deletes", "reset"}
+	// PatternNames are the parameters that take patterns.
+	PatternNames = settingNames(func(s table.Setting) bool { return s.IsPatterns })
+
+	datasetNames = settingNames(func(s table.Setting) bool { return s.Level == table.DatasetOnly })
+	tableNames   = slices.Concat([]string{"project", "dataset", "table", "source", "database"},
+		settingNames(func(s table.Setting) bool { return s.Level != table.DatasetOnly }), []string{"reset", "discardKept"})
 	runNames = slices.Concat(tableNames, []string{"parallelism", "maxReads", "maxDeletes", "wait", "dryRun"})
 )
 
 // The routes.
 var (
-	SyncKind    = Route{"/bq/sync/kind", slices.Concat([]string{"kind", "excludeKinds", "rebuild"}, runNames)}
+	SyncKind    = Route{"/bq/sync/kind", slices.Concat([]string{"kind", "rebuild"}, datasetNames, runNames)}
 	SyncEntity  = Route{"/bq/sync/entity", slices.Concat([]string{"startKey", "endKey", "rebuild"}, runNames)}
-	Verify      = Route{"/bq/verify", slices.Concat([]string{"kind", "excludeKinds", "deep", "repair"}, runNames)}
+	Verify      = Route{"/bq/verify", slices.Concat([]string{"kind", "deep", "repair"}, datasetNames, runNames)}
 	CreateTable = Route{"/bq/table/new", slices.Concat([]string{"kind"}, tableNames)}
 	Schema      = Route{"/schema", []string{"kind", "source", "namespace", "database", "exclude", "json"}}
 )
 
 // Parse reads the route's request from p, which should know only the route's Names. It leaves wait and dryRun to the caller.
-func (route Route) Parse(p *web.Params) (runstate.Request, error) {
-	var r runstate.Request
+func (route Route) Parse(p *web.Params) (r plan.Request, err error) {
 	if route.Path != Schema.Path {
-		r.Table = warehouse.Ref{Project: p.Required("project"), Dataset: p.Required("dataset"), Table: p.String("table")}
+		r.Table = bqname.Ref{Project: p.Required("project"), Dataset: p.Required("dataset"), Table: p.String("table")}
 	}
-	if p.OneOf("source", "datastore", runstate.DynamoDB) == runstate.DynamoDB {
-		r.System = runstate.DynamoDB
+	if p.OneOf("source", "datastore", dynamodb.Name) == dynamodb.Name {
+		r.System = dynamodb.Name
 	}
 	r.Database = p.String("database")
-	r.Namespaces, r.DefaultScope = namespaces(p.String("namespace"))
+	for _, s := range table.Registry {
+		p.Fail(s.Parse(&r.Settings, p.All(s.Name)))
+	}
+	r.Reset, err = table.ParseReset(p.All("reset"))
+	p.Fail(err)
 	if route.Path == SyncEntity.Path {
 		parseKeys(p, &r)
 	} else {
 		r.Kind = p.Required("kind")
 	}
-	parseSettings(p, &r)
 
-	r.ExcludeKinds, r.Rebuild = p.All("excludeKinds"), p.Bool("rebuild")
+	r.ForceFull, r.Rebuild = strings.EqualFold(strings.TrimSpace(p.String("mode")), "full"), p.Bool("rebuild")
 	r.Verify, r.Deep, r.Repair = route.Path == Verify.Path, p.Bool("deep"), p.Bool("repair")
 	r.Parallelism = int(p.Int("parallelism", 1, config.MaxParallelism))
-	r.MaxReads, r.MaxDeletes = limit(p, "maxReads"), limit(p, "maxDeletes")
-	switch {
-	case r.ExcludeKinds != nil && r.Kind != runstate.AllKinds:
-		p.Fail(problem.BadParameter("excludeKinds", "it goes only with kind=*", "Leave it out, or pass kind=*."))
-	case r.Table.Table == runstate.AllKinds:
+	r.Caps = plan.Caps{MaxReads: limit(p, "maxReads"), MaxDeletes: limit(p, "maxDeletes"), DiscardKept: limit(p, "discardKept")}
+	for _, name := range r.Settings.Names() {
+		if slices.Contains(datasetNames, name) && !r.ForEveryKind() {
+			p.Fail(problem.BadParameter(name, "it goes only with kind=*", "Leave it out, or pass kind=*."))
+		}
+	}
+	if r.Table.Table == bqname.EveryTable {
 		p.Fail(problem.BadParameter("table", "* is not a table name", "Leave it out, and each kind's table is named after it."))
 	}
 	return r, p.Err()
-}
-
-func namespaces(given string) (scope runstate.Namespaces, omitted bool) {
-	switch given {
-	case "*":
-		return runstate.Namespaces{All: true}, false
-	case runstate.DefaultName:
-		return runstate.Namespaces{Names: []string{""}}, false
-	}
-	return runstate.Namespaces{Names: []string{given}}, given == ""
 }
 
 func limit(p *web.Params, name string) *int64 {
 	if strings.TrimSpace(p.String(name)) == "" {
 		return nil
 	}
-	return new(p.Int(name, 0, maxCap))
-}
-
-func parseSettings(p *web.Params, r *runstate.Request) {
-	mode := p.OneOf("mode", "full", "incremental")
-	r.ForceFull = mode == "full"
-	r.Settings = runstate.Settings{
-		Exclude:      p.All("exclude"),
-		JSON:         p.All("json"),
-		Queue:        p.String("queue"),
-		Incremental:  mode == "incremental",
-		UpdatedField: p.String("updatedField"),
-		Freshness:    p.Duration("freshness", 100*time.Millisecond),
-		PartitionBy:  p.String("partitionBy"),
-		ClusterBy:    commaList(p, "clusterBy"),
-		Deletes:      p.OneOf("deletes", "keep", "remove"),
-	}
-	r.Reset = commaList(p, "reset")
-	for _, name := range r.Reset {
-		if !slices.Contains(runstate.Resettable, name) {
-			p.Fail(problem.BadParameter("reset", fmt.Sprintf("%.100q is not a setting; did you mean %q?", name, problem.Nearest(name, runstate.Resettable, 1)[0]),
-				"The settings are: "+strings.Join(runstate.Resettable, ", ")+"."))
-		}
-	}
-	switch field := r.Settings.UpdatedField; {
-	case len(field) > maxPropertyBytes || strings.HasPrefix(field, "__") && strings.HasSuffix(field, "__"):
-		p.Fail(problem.BadParameter("updatedField", fmt.Sprintf("%.100q is not a property's name", field), "Name an indexed property that every write changes."))
-	case len(r.Settings.ClusterBy) > maxClusterColumns:
-		p.Fail(problem.BadParameter("clusterBy", fmt.Sprintf("BigQuery clusters by at most %d columns", maxClusterColumns), "Name fewer."))
-	case r.Settings.Freshness > bqsync.MaxFreshness:
-		p.Fail(problem.BadParameter("freshness", fmt.Sprintf("it is longer than %v", bqsync.MaxFreshness), "Give a shorter time."))
-	}
-}
-
-// commaList reads names that may be repeated, or separated by commas.
-func commaList(p *web.Params, name string) (list []string) {
-	for item := range strings.SplitSeq(strings.Join(p.All(name), ","), ",") {
-		if item = strings.TrimSpace(item); item != "" && !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
+	return new(p.Int(name, 0, table.MaxCount))
 }

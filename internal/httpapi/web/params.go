@@ -114,7 +114,7 @@ func parse(what, raw string) (url.Values, error) {
 // Err returns the first fault found so far.
 func (p *Params) Err() error { return p.err }
 
-// Fail records err unless an earlier fault was found.
+// Fail records err, which may be nil, unless an earlier fault was found.
 func (p *Params) Fail(err error) {
 	if p.err == nil {
 		p.err = err

@@ -12,6 +12,9 @@ import (
 // repetition matches a + that does not stand between two words, as a space would.
 var repetition = regexp.MustCompile(`(^|[^\pL\pN+]|\\\pL)\+|\+($|[^\pL\pN+])`)
 
+// afterSeparator matches a + that has nothing to repeat, unless the separator is escaped or in brackets.
+var afterSeparator = regexp.MustCompile(`([,|])\++`)
+
 var encodedPlus = strings.NewReplacer("%2B", "a", "%2b", "a")
 
 // RefuseBarePlus fails a pattern, read by Form, in which a + could be a space
@@ -23,6 +26,9 @@ func (p *Params) RefuseBarePlus(names ...string) {
 			name, value, _ := strings.Cut(pair, "=")
 			name, _ = url.QueryUnescape(name) // the whole has parsed already
 			value, _ = url.PathUnescape(encodedPlus.Replace(value))
+			if !strings.ContainsAny(value, `\[`) {
+				value = afterSeparator.ReplaceAllString(value, "$1")
+			}
 			if slices.Contains(names, name) && ambiguous(value) {
 				p.Fail(problem.BadParameter(name, "a bare + could be a space or a repetition; write %2B for +",
 					"Write %2B for a plus sign and %20 for a space."))

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/iterator"
 
-	"github.com/kindsync/kindsync/internal/bqsync"
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/keypath"
 	"github.com/kindsync/kindsync/internal/rowcheck"
 )
@@ -26,7 +26,7 @@ func isNotFound(err error) bool {
 
 // Table returns the table of the Env's kind.
 func (e *Env) Table() *bigquery.Table {
-	return e.BigQuery.DatasetInProject(e.Project, e.Dataset).Table(bqsync.TableName(e.Kind))
+	return e.BigQuery.DatasetInProject(e.Project, e.Dataset).Table(bqname.OfKind(e.Kind))
 }
 
 // Metadata returns that table's metadata, or nil if there is no table.

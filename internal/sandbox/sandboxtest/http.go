@@ -116,7 +116,11 @@ func (e *Env) Begin(path string, parameters ...string) *bqsync.RunView {
 // Try makes a run and returns it however it ends.
 func (e *Env) Try(path string, parameters ...string) *bqsync.RunView {
 	e.TB.Helper()
-	return e.Post(path, append(parameters, "wait=true")...).Want(http.StatusOK).Run()
+	reply := e.Post(path, append(parameters, "wait=true")...)
+	if state := reply.Run().State; state == runstate.Failed || state == runstate.Cancelled {
+		return reply.Want(http.StatusConflict).Run()
+	}
+	return reply.Want(http.StatusOK).Run()
 }
 
 // Sync syncs the Env's kind, and fails the test unless that succeeds.

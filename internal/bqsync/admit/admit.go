@@ -1,0 +1,98 @@
+// Package admit decides whether a request is accepted, and stores those that are.
+// A request that it refuses has stored nothing and started nothing.
+package admit
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/queue"
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/config"
+	"github.com/kindsync/kindsync/internal/kv"
+	"github.com/kindsync/kindsync/internal/parallel"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// A Launcher sets an accepted run going.
+type Launcher interface {
+	Launch(ctx context.Context, run *runstate.Run) error
+}
+
+// A Gate checks and accepts requests.
+type Gate struct {
+	Config    config.Config
+	Sources   source.Systems
+	State     *runstate.Store
+	Records   *kv.Store // for idempotency keys
+	Warehouse *warehouse.Warehouse
+	Queues    *queue.Queues
+	Slots     *parallel.Slots // for samples
+	Runs      Launcher
+}
+
+// Submit starts a run with the given ID for one table, or returns the run that already stands for the request.
+func (g *Gate) Submit(ctx context.Context, request plan.Request, id string) (*runstate.Run, error) {
+	c, err := g.checkRun(ctx, request, false)
+	if err != nil {
+		return nil, err
+	}
+	return g.accept(ctx, func(ctx context.Context) (*runstate.Run, error) {
+		return g.State.Accept(ctx, g.propose(id, c.in.Request, c.source, c.plan), c.bind)
+	})
+}
+
+// SubmitFlush starts a run that applies a table's events. It gives no settings, so it needs no checks.
+func (g *Gate) SubmitFlush(ctx context.Context, t table.Table) error {
+	request := plan.Flush(t)
+	intended := plan.Intend(plan.Input{Request: request, Table: t, Traits: g.Sources[t.Source.System].Traits()})
+	intended.Settings.Queue = t.Flushing.Queue
+	_, err := g.accept(ctx, func(ctx context.Context) (*runstate.Run, error) {
+		return g.State.Accept(ctx, g.propose(runstate.NewRunID(), request, t.Source, intended), func(stored *table.Table) error {
+			return checkFollowed(*stored, t.Source)
+		})
+	})
+	if problem.Is(err, problem.NotFound) {
+		return nil // it was forgotten meanwhile
+	}
+	return err
+}
+
+// SubmitParent starts a run over every kind, for a request that CheckDataset has passed.
+func (g *Gate) SubmitParent(ctx context.Context, d *Dataset, id string) (*runstate.Run, error) {
+	return g.accept(ctx, func(ctx context.Context) (*runstate.Run, error) {
+		return g.State.AcceptParent(ctx, g.propose(id, d.Request, d.Source, d.Plan))
+	})
+}
+
+// Intend returns the plan that a request would have if it were accepted now, as far as the records can tell.
+func (g *Gate) Intend(request plan.Request, stored runstate.Records) plan.Plan {
+	if request.Generation = stored.Table.Settings.NextGeneration(); request.ForEveryKind() {
+		request.Generation = stored.Dataset.Settings.NextGeneration()
+	}
+	return plan.Intend(plan.Input{Request: request, Dataset: stored.Dataset, Table: stored.Table, Traits: g.Sources[request.System].Traits()})
+}
+
+func (g *Gate) propose(id string, request plan.Request, of table.Source, p plan.Plan) runstate.Run {
+	return runstate.Run{ID: id, Request: request, Source: of, Queue: g.queueOf(p.Settings), Plan: p, Warnings: request.Warnings}
+}
+
+func (g *Gate) accept(ctx context.Context, store func(context.Context) (*runstate.Run, error)) (*runstate.Run, error) {
+	// A caller that hangs up must not leave a run stored but never enqueued.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	run, err := store(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return run, g.Runs.Launch(ctx, run)
+}
+
+func (g *Gate) queueOf(settings table.Values) string {
+	return cmp.Or(settings.Queue, g.Config.TasksQueue)
+}

@@ -1,0 +1,185 @@
+package admit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"cloud.google.com/go/bigquery"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/publish"
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/sample"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/parallel"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// checked is a request for one table, with what was learned on the way.
+type checked struct {
+	in          plan.Input // with the request completed, and the table bound to the source
+	source      table.Source
+	reader      source.Reader
+	destination *publish.Destination
+	plan        plan.Plan
+}
+
+// checkRun finds everything that is wrong with a request for a run. With thorough,
+// it also asks what the run itself would, so that the plan is the one that the run will get.
+func (g *Gate) checkRun(ctx context.Context, request plan.Request, thorough bool) (*checked, error) {
+	c, err := g.check(ctx, request, thorough)
+	if err != nil {
+		return nil, err
+	}
+	return c, g.checkEffects(ctx, c)
+}
+
+func (g *Gate) check(ctx context.Context, request plan.Request, thorough bool) (*checked, error) {
+	tableNamed := request.Table.Table != ""
+	request.Table.Table = cmp.Or(request.Table.Table, bqname.OfKind(request.Kind))
+	if err := cmp.Or(checkSourceNames(request), g.checkDestination(request.Table)); err != nil {
+		return nil, err
+	}
+	// Most tables use the default queue, so that is checked before the table's own is known.
+	ref, likelyQueue := request.Table, g.queueOf(request.Settings)
+	var stored runstate.Records
+	var metadata *bigquery.TableMetadata
+	var queueErr error
+	err := parallel.Do(
+		func() error { queueErr = g.Queues.Check(ctx, likelyQueue); return nil },
+		func() (err error) {
+			if stored, err = g.State.Records(ctx, ref); err == nil && !tableNamed && !stored.HasTable() {
+				request, err = g.withSiblingsExclusions(ctx, request)
+			}
+			return err
+		},
+		func() error { return g.Warehouse.CheckDataset(ctx, ref, g.Config.BigQueryLocation) },
+		func() (err error) { metadata, err = g.Warehouse.Find(ctx, ref); return err },
+	)
+	if err != nil {
+		return nil, err
+	}
+	c, err := g.open(ctx, request, stored, metadata)
+	if err != nil {
+		return nil, err
+	}
+	intended := plan.Intend(c.in)
+	err = parallel.Do(
+		func() error {
+			if queue := g.queueOf(intended.Settings); queue != likelyQueue {
+				return g.Queues.Check(ctx, queue)
+			}
+			return queueErr
+		},
+		func() error { return c.checkSource(ctx, intended) },
+	)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.decide(ctx, thorough)
+}
+
+// open binds the request to its source and its table, and checks what needs nothing more.
+func (g *Gate) open(ctx context.Context, request plan.Request, stored runstate.Records, metadata *bigquery.TableMetadata) (c *checked, err error) {
+	c = &checked{source: g.sourceOf(request, stored.Table)}
+	system := g.Sources[c.source.System]
+	if c.reader, err = system.Open(c.source.Database, c.source.Kind); err != nil {
+		return nil, err
+	}
+	if !request.Child {
+		request.Generation = stored.Table.Settings.NextGeneration()
+	}
+	c.in = plan.Input{Request: request, Dataset: stored.Dataset, Table: stored.Table, Traits: system.Traits()}
+	if err := bind(&c.in.Table, request, c.source, metadata != nil); err != nil {
+		return nil, err
+	}
+	if err := plan.Check(c.in); err != nil {
+		return nil, err
+	}
+	c.destination, err = publish.Open(ctx, g.Warehouse, metadata, c.in.Table, stored.Columns)
+	return c, err
+}
+
+func (c *checked) decide(ctx context.Context, thorough bool) (err error) {
+	known := c.destination.Target.Modified
+	if thorough {
+		known = c.in.Table.Published.Modified
+	}
+	if err := c.destination.Inspect(ctx, known); err != nil {
+		return err
+	}
+	c.plan, err = plan.Decide(c.in, c.destination.Target)
+	return err
+}
+
+// bind is repeated in the transaction that accepts the request.
+func (c *checked) bind(t *table.Table) error {
+	return bind(t, c.in.Request, c.source, c.destination.Target.Exists)
+}
+
+func bind(t *table.Table, request plan.Request, of table.Source, exists bool) error {
+	before := *t
+	if err := t.Follow(of, exists); err != nil || !request.NeedsSyncedTable() {
+		return err
+	}
+	return checkFollowed(before, of)
+}
+
+func checkFollowed(t table.Table, of table.Source) error {
+	if t.Source != of || t.Forgotten {
+		return problem.New(problem.NotFound, fmt.Sprintf("there is no synced table %s of %s", t.Ref, of), "Sync the kind first.")
+	}
+	return nil
+}
+
+// checkEffects refuses a plan that would fail when it came to publish, or that would harm kept rows unasked.
+func (g *Gate) checkEffects(ctx context.Context, c *checked) error {
+	if !c.plan.Publishes {
+		return nil
+	}
+	err := c.destination.CheckLayout(c.plan, func(base *schema.Schema) (*schema.Schema, error) { return g.infer(ctx, c.reader, c.plan, base) })
+	if err != nil {
+		return err
+	}
+	harmed, err := c.harmedKeptRows(ctx)
+	return cmp.Or(err, c.plan.Caps.CheckDiscards(harmed))
+}
+
+func (c *checked) harmedKeptRows(ctx context.Context) (int64, error) {
+	if err := c.destination.CheckRetyping(ctx, c.plan); err != nil {
+		return 0, err
+	}
+	return c.destination.HarmedKeptRows(ctx, c.plan, plan.NewlyCleared(c.in, c.plan))
+}
+
+// infer extends base, which may be nil, with the columns that a sample of the plan's namespaces needs.
+func (g *Gate) infer(ctx context.Context, reader source.Reader, p plan.Plan, base *schema.Schema) (*schema.Schema, error) {
+	rules, err := p.Settings.Rules()
+	if err != nil {
+		return nil, err
+	}
+	profile, err := sample.Profile(ctx, g.Slots, reader, p.Scope(), rules)
+	if err != nil {
+		return nil, err
+	}
+	return schema.Extend(base, profile, rules), nil
+}
+
+// withSiblingsExclusions gives a new table, which nobody named, what the kind's
+// other tables in the dataset exclude. Leaving out table= by mistake must not publish that.
+func (g *Gate) withSiblingsExclusions(ctx context.Context, request plan.Request) (plan.Request, error) {
+	siblings, err := g.State.TablesOf(ctx, g.sourceOf(request, table.Table{}))
+	for _, t := range siblings {
+		if t.Ref.WholeDataset() == request.Table.WholeDataset() && t.Ref != request.Table && len(t.Settings.Exclude) > 0 {
+			request.Settings.Exclude = slices.Concat(request.Settings.Exclude, t.Settings.Exclude)
+			request.Warnings = append(slices.Clone(request.Warnings), fmt.Sprintf(
+				"The kind already has table %s. This is another, and it starts with that one's exclude. To sync that one, pass table=%s.", t.Ref, t.Ref.Table))
+		}
+	}
+	return request, err
+}

@@ -1,0 +1,127 @@
+package admit
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/parallel"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// A Dataset is a request for every kind, with what is stored about its dataset.
+type Dataset struct {
+	Request plan.Request
+	Source  table.Source
+	Reader  source.Reader
+	Plan    plan.Plan
+
+	Stored table.Dataset
+	Tables []*table.Table // forgotten ones included
+}
+
+// OpenDataset returns an accepted request for every kind, with its dataset as it is now.
+func (g *Gate) OpenDataset(ctx context.Context, request plan.Request) (*Dataset, error) {
+	d, err := g.readDataset(ctx, request)
+	if err == nil {
+		d.Plan = plan.Intend(g.inputOf(d))
+	}
+	return d, err
+}
+
+func (g *Gate) readDataset(ctx context.Context, request plan.Request) (*Dataset, error) {
+	d := &Dataset{Request: request, Source: g.sourceOf(request, table.Table{})}
+	var stored runstate.Records
+	err := parallel.Do(
+		func() (err error) { stored, err = g.State.Settings(ctx, request.Table); return err },
+		func() (err error) { d.Tables, err = g.State.Tables(ctx); return err },
+		func() (err error) { d.Reader, err = g.Sources[d.Source.System].Open(d.Source.Database, ""); return err },
+	)
+	d.Stored = stored.Dataset
+	d.Tables = slices.DeleteFunc(d.Tables, func(t *table.Table) bool { return t.Ref.WholeDataset() != request.Table })
+	return d, err
+}
+
+func (g *Gate) inputOf(d *Dataset) plan.Input {
+	return plan.Input{Request: d.Request, Dataset: d.Stored, Traits: g.Sources[d.Source.System].Traits()}
+}
+
+// CheckDataset finds what is wrong with a request for every kind, apart from what CheckKeptRows does.
+func (g *Gate) CheckDataset(ctx context.Context, request plan.Request) (*Dataset, error) {
+	if request.Table.Table != "" || request.System != "" {
+		return nil, problem.BadParameter("kind", "* cannot go with table or source", "Set those in a request for one kind; its table remembers them.")
+	}
+	request.Table.Table = bqname.EveryTable
+	if err := cmp.Or(checkSourceNames(request), g.checkDestination(request.Table)); err != nil {
+		return nil, err
+	}
+	d, err := g.readDataset(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	d.Request.Generation = d.Stored.Settings.NextGeneration()
+	if err := plan.CheckEveryKind(d.Request, d.Stored, d.Tables); err != nil {
+		return nil, err
+	}
+	d.Plan = plan.Intend(g.inputOf(d))
+	fresh := table.Named(request.Settings.Namespaces.Names...).Without(table.Named("").With(table.Named(d.Stored.Settings.Namespaces.Names...)))
+	for _, t := range d.Tables {
+		fresh = fresh.Without(knownNamespaces(*t))
+	}
+	return d, parallel.Do(
+		func() error { return g.Queues.Check(ctx, g.queueOf(d.Plan.Settings)) },
+		func() error { return g.Warehouse.CheckDataset(ctx, request.Table, g.Config.BigQueryLocation) },
+		func() error { return checkNamespacesExist(ctx, d.Reader, fresh, nil) },
+	)
+}
+
+// CheckKeptRows refuses a request for every kind that would harm more kept rows than it allows, in all of the
+// dataset's tables together, or retype a column that cannot be. syncs reports whether the request runs on a table.
+func (g *Gate) CheckKeptRows(ctx context.Context, d *Dataset, syncs func(*table.Table) bool) error {
+	harmed := make([]int64, len(d.Tables))
+	err := parallel.Each(ctx, d.Tables, func(ctx context.Context, i int, t *table.Table) (err error) {
+		request := d.Request.ForChild(t.Source.Kind, t.Ref.Table)
+		if !syncs(t) {
+			request = request.Additions(t.Source)
+		}
+		if plan.MayHarm(plan.Input{Request: request, Dataset: d.Stored, Table: *t, Traits: g.Sources[t.Source.System].Traits()}) {
+			harmed[i], err = g.harmedKeptRows(ctx, request, d.Stored)
+		}
+		return err
+	})
+	var total int64
+	for _, rows := range harmed {
+		total += rows
+	}
+	return cmp.Or(err, d.Request.CheckDiscards(total))
+}
+
+func (g *Gate) harmedKeptRows(ctx context.Context, request plan.Request, dataset table.Dataset) (int64, error) {
+	stored, err := g.State.Records(ctx, request.Table)
+	if err != nil {
+		return 0, err
+	}
+	metadata, err := g.Warehouse.Find(ctx, request.Table)
+	if err != nil {
+		return 0, err
+	}
+	// The table may be left out for now, but the dataset's restrictions will reach it whenever it is synced.
+	stored.Dataset = dataset
+	stored.Dataset.Settings.ExcludeKinds = nil
+	c, err := g.open(ctx, request, stored, metadata)
+	if err == nil {
+		err = c.decide(ctx, false)
+	}
+	if problem.From(err) != nil {
+		return 0, nil // its own run will be refused, and say why
+	}
+	if err != nil {
+		return 0, err
+	}
+	return c.harmedKeptRows(ctx)
+}

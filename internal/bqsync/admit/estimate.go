@@ -1,0 +1,133 @@
+package admit
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/sample"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+)
+
+const (
+	sizeSample           = 20
+	sizeSampleNamespaces = 16
+	// countLimit is about what Datastore counts before it times out.
+	countLimit = 20_000_000
+)
+
+// An Estimate is what a run is expected to use.
+type Estimate struct {
+	DryRun        bool      `json:"dryRun"`
+	Table         string    `json:"table"`
+	Mode          plan.Mode `json:"mode"`
+	Entities      int64     `json:"entities"`
+	BilledReads   int64     `json:"billedReads"`
+	BigQueryBytes int64     `json:"bigQueryBytes"`
+	Dollars       float64   `json:"dollars"`
+	Assumptions   []string  `json:"assumptions"`
+	Warnings      []string  `json:"warnings"`
+
+	Kinds         []*Estimate `json:"kinds,omitempty"`
+	ExcludedKinds []string    `json:"excludedKinds,omitempty"`
+
+	// Matches are the patterns that are known to match something.
+	Matches schema.Matches `json:"-"`
+	// Unmatched are those of the Warnings that name the other patterns.
+	Unmatched []string `json:"-"`
+}
+
+// Estimate checks a request for one table as Submit would, and writes nothing.
+func (g *Gate) Estimate(ctx context.Context, request plan.Request) (*Estimate, error) {
+	c, err := g.checkRun(ctx, request, true)
+	if err != nil {
+		return nil, err
+	}
+	p := c.plan
+	e := &Estimate{DryRun: true, Table: c.in.Table.Ref.String(), Mode: p.Mode, Assumptions: []string{"US list prices, before any free tier."}}
+	e.Warnings = append(append([]string{}, c.in.Request.Warnings...), p.Warnings...)
+	if p.Choice == plan.Nothing {
+		return e, nil
+	}
+	m, head, err := c.measure(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	used, assumptions := p.Usage(m, c.in.Table)
+	if note := c.in.Traits.UnpricedNote; note != "" {
+		used.BilledReads, assumptions = 0, append(assumptions, note)
+	}
+	e.Entities, e.BilledReads, e.BigQueryBytes, e.Dollars = m.Entities, used.BilledReads, used.BigQueryBytes, used.Dollars()
+	e.Assumptions = append(e.Assumptions, assumptions...)
+	if e.Matches, err = g.matches(ctx, c, head); err != nil {
+		return nil, err
+	}
+	e.Unmatched = p.Unmatched(e.Matches, "a sample of the kind")
+	e.Warnings = append(e.Warnings, e.Unmatched...)
+	return e, nil
+}
+
+// measure returns the size of what a plan covers, and the few entities that it read to learn it.
+func (c *checked) measure(ctx context.Context, e *Estimate) (m plan.Measure, head *sample.Head, err error) {
+	namespaces, err := sample.Resolve(ctx, c.reader, c.plan.Scope())
+	if err != nil {
+		return m, nil, err
+	}
+	parts := c.plan.Parts(namespaces)
+	if m.TableBytes = c.destination.Target.Bytes; c.plan.Choice == plan.OneKey {
+		m.Entities, parts[0].End = 1, ""
+	} else if m.Entities, err = c.countOrGuess(ctx, e, parts); err != nil {
+		return m, nil, err
+	}
+	if head, err = sample.ReadHead(ctx, c.reader, parts, sizeSample, sizeSampleNamespaces); err != nil {
+		return m, nil, err
+	}
+	entities, bytes := head.Size()
+	m.EntityBytes = int64(bytes / max(1, entities))
+	return m, head, nil
+}
+
+func (c *checked) countOrGuess(ctx context.Context, e *Estimate, parts []source.Part) (int64, error) {
+	size, err := c.reader.Size(ctx, c.plan.Scope().Only())
+	if err != nil {
+		return 0, err
+	}
+	if c.plan.Keys == nil && (size.Entities >= countLimit || !c.in.Traits.Queries) {
+		e.Assumptions = append(e.Assumptions, "The size is from the source's statistics, which may be a day or two old.")
+		return size.Entities, nil
+	}
+	count, err := sample.Count(ctx, c.reader, parts, countLimit)
+	if errors.Is(err, source.ErrCannotCount) || count >= countLimit {
+		e.Assumptions = append(e.Assumptions, "There are too many entities to count, so the figures are lower bounds.")
+		return max(count, countLimit), nil
+	}
+	return count, err
+}
+
+// matches finds the patterns that match something. It pays for a larger sample only if a given pattern has not matched in what it has.
+func (g *Gate) matches(ctx context.Context, c *checked, head *sample.Head) (schema.Matches, error) {
+	rules, err := c.plan.Settings.Rules()
+	if err != nil {
+		return schema.Matches{}, err
+	}
+	found := c.in.Table.Published.Matches.With(rules.MatchesIn(c.destination.Columns))
+	add := func(profile *schema.Profile) {
+		found = found.With(profile.Matches()).With(rules.MatchesIn(schema.Extend(nil, profile, rules)))
+	}
+	profile := schema.NewProfile(rules)
+	if err := sample.Observe(profile, head.Pages...); err != nil {
+		return found, err
+	}
+	add(profile)
+	given := c.in.Request.Change().Values
+	isNew := func(of []string) func(string) bool { return func(p string) bool { return !slices.Contains(of, p) } }
+	if !slices.ContainsFunc(given.Exclude, isNew(found.Exclude)) && !slices.ContainsFunc(given.JSON, isNew(found.JSON)) {
+		return found, nil
+	}
+	if profile, err = sample.Profile(ctx, g.Slots, c.reader, c.plan.Scope(), rules); err == nil {
+		add(profile)
+	}
+	return found, err
+}

@@ -1,0 +1,76 @@
+package admit
+
+import (
+	"context"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// Schema returns the table that a first sync would create, as far as a sample can tell. It uses no stored settings.
+func (g *Gate) Schema(ctx context.Context, request plan.Request) (*schema.Schema, error) {
+	if err := checkOneKind(request); err != nil {
+		return nil, err
+	}
+	of := g.sourceOf(request, table.Table{})
+	system := g.Sources[of.System]
+	reader, err := system.Open(of.Database, of.Kind)
+	if err != nil {
+		return nil, err
+	}
+	p := plan.Intend(plan.Input{Request: request, Traits: system.Traits()})
+	if err := checkKindExists(ctx, reader, of, p.Scope()); err != nil {
+		return nil, err
+	}
+	return g.infer(ctx, reader, p, nil)
+}
+
+func checkOneKind(request plan.Request) error {
+	if request.ForEveryKind() {
+		return problem.BadParameter("kind", "this route takes one kind, not *", "Name the kind.")
+	}
+	return checkSourceNames(request)
+}
+
+// CreateTable makes a request's table, empty, unless that is there, and then stores the request's settings.
+func (g *Gate) CreateTable(ctx context.Context, request plan.Request) (ref bqname.Ref, err error) {
+	if err := checkOneKind(request); err != nil {
+		return ref, err
+	}
+	c, err := g.check(ctx, request, false)
+	if err != nil {
+		return ref, err
+	}
+	if err := plan.CheckWithoutRun(c.in, c.plan, c.destination.Target); err != nil {
+		return ref, err
+	}
+	if err := g.checkEffects(ctx, c); err != nil {
+		return ref, err
+	}
+	if d := c.destination; !d.Target.Exists {
+		columns, err := g.infer(ctx, c.reader, c.plan, d.Columns)
+		if err != nil {
+			return ref, err
+		}
+		if err := d.Create(ctx, c.plan, columns, g.Config.BigQueryLocation); err != nil {
+			return ref, err
+		}
+	}
+	ref = c.in.Request.Table
+	return ref, g.State.ModifyTable(ctx, ref, func(stored *runstate.Records) error {
+		if err := c.bind(&stored.Table); err != nil {
+			return err
+		}
+		in := plan.Input{Request: c.in.Request, Dataset: stored.Dataset, Traits: c.in.Traits}
+		stored.Table.Confirm(c.destination.Target.Namespaces)
+		in.Request.Accept(&stored.Table.Settings)
+		in.Table = stored.Table
+		p := plan.Intend(in)
+		stored.Table.Configure(in.Request.Change(), p.Settings, p.Narrows)
+		return nil
+	})
+}

@@ -1,0 +1,116 @@
+package allkinds
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kindsync/kindsync/internal/bqsync/admit"
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/pattern"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/sample"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+const (
+	maxKinds = 3000
+	kvKind   = "kvs"
+)
+
+// A Listing is what a request for every kind comes to.
+type Listing struct {
+	Children []runstate.ChildRun
+	Excluded []string // kinds
+	Warnings []string
+}
+
+func (l Listing) syncs(t *table.Table) bool {
+	return slices.ContainsFunc(l.Children, func(child runstate.ChildRun) bool { return child.Table == t.Ref.Table && child.Kind == t.Source.Kind })
+}
+
+func (c *Coordinator) list(ctx context.Context, d *admit.Dataset) (Listing, error) {
+	var found, others []string
+	if !d.Request.NeedsSyncedTable() {
+		namespaces, err := sample.Resolve(ctx, d.Reader, d.Plan.Scope())
+		if err != nil {
+			return Listing{}, err
+		}
+		if found, err = sample.Kinds(ctx, d.Reader, namespaces); err != nil {
+			return Listing{}, err
+		}
+	}
+	if d.Plan.LooksElsewhere {
+		all, err := d.Reader.Namespaces(ctx)
+		if err != nil {
+			return Listing{}, err
+		}
+		others = slices.DeleteFunc(all, d.Plan.Scope().Has)
+	}
+	l, err := Choose(d, found, d.Source.Database == c.Config.KVDatabase)
+	if len(others) > 0 {
+		l.Warnings = append(l.Warnings, plan.OtherNamespacesWarning(fmt.Sprintf("the database has %d others", len(others))))
+	}
+	return l, err
+}
+
+// Choose returns the tables to sync, given the kinds that were found in the source.
+// holdsKV says whether that is the database of the service's key-value store.
+func Choose(d *admit.Dataset, found []string, holdsKV bool) (l Listing, err error) {
+	excluded, err := pattern.CompileKinds(d.Plan.Settings.ExcludeKinds)
+	if err != nil {
+		return l, err
+	}
+	tables := tablesByKind(d, slices.DeleteFunc(slices.Clone(found), runstate.IsStateKind))
+	if len(tables) > maxKinds {
+		return l, problem.BadParameter("kind", fmt.Sprintf("* stands for more than %d kinds", maxKinds), "Sync them by name.")
+	}
+	var matched []string
+	for _, kind := range slices.Sorted(maps.Keys(tables)) {
+		matching := excluded.Matching(kind)
+		if matched = append(matched, matching...); len(matching) > 0 || kind == plan.AllKinds || kind == kvKind && holdsKV {
+			l.Excluded = append(l.Excluded, kind)
+			continue
+		}
+		for _, name := range tables[kind] {
+			l.Children = append(l.Children, runstate.ChildRun{Kind: kind, Table: name, State: runstate.Queued})
+		}
+	}
+	if len(l.Children) == 0 {
+		l.Warnings = append(l.Warnings, "No kind was found. Check namespace, database and excludeKinds.")
+	}
+	slices.Sort(matched)
+	if unmatched := table.Subtract(d.Request.Change().Values.ExcludeKinds, matched); len(unmatched) > 0 && d.Plan.Publishes {
+		l.Warnings = append(l.Warnings, fmt.Sprintf("The excludeKinds patterns %.200q matched no kind. A plain name is that kind alone, in that letter case.", unmatched))
+	}
+	return l, nil
+}
+
+// tablesByKind names each kind's tables. A kind that has one in the dataset gets no other, which would lack that one's restrictions.
+func tablesByKind(d *admit.Dataset, found []string) map[string][]string {
+	followed, forgotten := map[string][]string{}, map[string][]string{}
+	for _, t := range d.Tables {
+		of, kind := d.Source, t.Source.Kind
+		switch of.Kind = kind; {
+		case t.Source != of:
+		case t.Forgotten:
+			forgotten[kind] = append(forgotten[kind], t.Ref.Table)
+		default:
+			// Its kind may have been emptied, and so not found. The table then has to be emptied too.
+			followed[kind] = append(followed[kind], t.Ref.Table)
+		}
+	}
+	for _, kind := range found {
+		switch {
+		case followed[kind] != nil:
+		case forgotten[kind] != nil:
+			followed[kind] = forgotten[kind]
+		default:
+			followed[kind] = []string{bqname.OfKind(kind)}
+		}
+	}
+	return followed
+}

@@ -1,0 +1,200 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/queue"
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/config"
+	"github.com/kindsync/kindsync/internal/logging"
+	"github.com/kindsync/kindsync/internal/parallel"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+const (
+	// workTime leaves a task time to hand over before Cloud Tasks gives up on it.
+	workTime = config.TaskDeadline - time.Minute
+	// troubleAfter is how many deliveries may fail before the run shows why.
+	troubleAfter = 3
+)
+
+// Work does a task, which has been delivered retries times before. An error
+// means that it should be delivered again; a permanent failure ends the run instead.
+func (e *Engine) Work(ctx context.Context, task queue.Task, retries int) error {
+	if task.Run != "" {
+		ctx = logging.WithRun(ctx, task.Run)
+	}
+	workCtx, cancel := context.WithTimeout(ctx, workTime)
+	defer cancel()
+	err := e.dispatch(workCtx, task)
+	if err != nil && task.Run != "" && task.RangeSet == "" && workCtx.Err() != nil && ctx.Err() == nil {
+		// A long BigQuery job is no fault, and must not use up the task's attempts.
+		err = e.wakeByID(ctx, task.Run, "after "+time.Now().Truncate(workTime).UTC().String())
+	}
+	if err == nil {
+		e.metrics.tasks.WithLabelValues("done").Inc()
+		return nil
+	}
+	e.metrics.tasks.WithLabelValues("retried").Inc()
+	if e.Draining.Err() != nil {
+		return problem.New(problem.Unavailable, "the instance is shutting down", "Another takes the task.")
+	}
+	if retries >= troubleAfter && task.Run != "" {
+		_, noteErr := e.State.Modify(ctx, task.Run, func(run *runstate.Run) error {
+			if !run.State.Ended() {
+				run.Trouble = fmt.Sprintf("attempt %d: %.500v", retries+1, err)
+			}
+			return nil
+		})
+		err = errors.Join(err, noteErr)
+	}
+	return err
+}
+
+func (e *Engine) dispatch(ctx context.Context, task queue.Task) error {
+	switch {
+	case task.Flush != "":
+		ref, _ := bqname.Parse(task.Flush)
+		return e.Flushes.Flush(ctx, ref)
+	case task.RangeSet != "":
+		return e.runLeg(ctx, task)
+	}
+	run, err := e.State.Run(ctx, task.Run)
+	if problem.From(err) != nil {
+		return nil // the run has been collected
+	}
+	if err != nil {
+		return err
+	}
+	ctx, cancel := parallel.Until(ctx, e.Draining)
+	defer cancel()
+	return e.advance(ctx, run)
+}
+
+// advance takes a run through its phases until it ends or waits for other tasks.
+func (e *Engine) advance(ctx context.Context, run *runstate.Run) error {
+	for {
+		waits, err := e.step(ctx, run)
+		if errors.Is(err, errRedirected) {
+			continue
+		}
+		if p := problem.From(err); p != nil && run.Outcome == "" {
+			err = e.fail(ctx, run, p)
+		}
+		if errors.Is(err, runstate.ErrOvertaken) {
+			// The commit that overtook this worker may be its own, reported as failed, so it carries on.
+			if run, err = e.State.Run(ctx, run.ID); err == nil && run.Phase == runstate.Over {
+				err = e.dropStaging(ctx, run) // whatever it made after the run's own cleanup
+			}
+		} else if waits && err == nil {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// step does the work of the run's phase, and reports whether the run then waits for other tasks.
+func (e *Engine) step(ctx context.Context, run *runstate.Run) (waits bool, err error) {
+	switch run.Phase {
+	case runstate.Plan:
+		if run.IsParent() {
+			return e.Parents.Step(ctx, run)
+		}
+		return false, e.plan(ctx, run)
+	case runstate.Compare:
+		return false, e.compare(ctx, run)
+	case runstate.Extend:
+		return false, e.extend(ctx, run)
+	case runstate.Publish:
+		return false, e.publish(ctx, run)
+	case runstate.Cleanup:
+		return false, e.finish(ctx, run)
+	case runstate.Kinds:
+		return e.Parents.Step(ctx, run)
+	case runstate.List, runstate.Copy:
+		if run.Step != run.Ranges.Step {
+			return false, runstate.ErrOvertaken
+		}
+		first := make([]int, run.Ranges.First)
+		for i := range first {
+			first[i] = i
+		}
+		err := e.startRanges(ctx, run, first)
+		return err == nil, err
+	case runstate.Over:
+		return true, e.handOver(ctx, run)
+	}
+	return true, nil
+}
+
+// override changes the run as its next step, unless it has moved on since the worker saw it.
+func (e *Engine) override(ctx context.Context, run *runstate.Run, change func(*runstate.Run)) error {
+	changed, err := e.State.Modify(ctx, run.ID, func(stored *runstate.Run) error {
+		if stored.Step != run.Step {
+			return runstate.ErrOvertaken
+		}
+		if !stored.Phase.HasRanges() {
+			*stored = *run // this worker alone has been counting
+		}
+		stored.Step++
+		change(stored)
+		return nil
+	})
+	if err == nil {
+		*run = *changed
+	}
+	return err
+}
+
+func (e *Engine) fail(ctx context.Context, run *runstate.Run, cause *problem.Error) error {
+	return e.override(ctx, run, func(run *runstate.Run) { run.Conclude(runstate.Failed, cause) })
+}
+
+// abandon fails a run from outside its own chain of tasks, and cleans up after it.
+func (e *Engine) abandon(ctx context.Context, run *runstate.Run, cause *problem.Error) error {
+	if run.Outcome == "" && run.Phase != runstate.Publish {
+		err := e.fail(ctx, run, cause)
+		if errors.Is(err, runstate.ErrOvertaken) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return e.advance(ctx, run)
+}
+
+// wake enqueues a task that advances the run. Cloud Tasks deduplicates on run, step and suffix,
+// so pass a new suffix to force another delivery.
+func (e *Engine) wake(ctx context.Context, run *runstate.Run, suffix string) error {
+	err := e.Queues.Enqueue(ctx, run.Queue, queue.Task{Run: run.ID, Suffix: fmt.Sprint(run.Step, " ", suffix)})
+	if p := problem.From(err); p != nil {
+		slog.WarnContext(ctx, "a run's queue cannot be used", "run", run.ID, "error", err)
+		return e.abandon(ctx, run, p)
+	}
+	return err
+}
+
+func (e *Engine) wakeByID(ctx context.Context, id, suffix string) error {
+	run, err := e.State.Run(ctx, id)
+	if problem.From(err) != nil || err == nil && run.Phase == runstate.Over {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return e.wake(ctx, run, suffix)
+}
+
+func (e *Engine) startRanges(ctx context.Context, run *runstate.Run, indexes []int) error {
+	return parallel.Each(ctx, indexes, func(ctx context.Context, _, index int) error {
+		return e.Queues.Enqueue(ctx, run.Queue, queue.Task{Run: run.ID, RangeSet: run.Ranges.ID, Range: index})
+	})
+}

@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/publish"
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+)
+
+// compare turns the listing into the keys that have to be read.
+func (e *Engine) compare(ctx context.Context, run *runstate.Run) error {
+	ref := run.Request.Table
+	d, stored, err := e.review(ctx, run)
+	if err != nil {
+		return err
+	}
+	p, listing := run.Plan, ref.Staging(run.Work.Listing)
+	job := warehouse.ChangedKeys(listing)
+	if _, compares := p.Listed(); compares {
+		comparison := warehouse.Comparison{
+			Target: d.Table(), Listing: listing, Scope: publish.ScopeOf(p), KeepDeleted: p.Settings.KeepsDeleted(),
+			Versions: p.Choice == plan.ByVersions, Stamps: p.Choice == plan.ByStamps,
+		}
+		if comparison.Stamps {
+			if comparison.StampColumn = d.Columns.PathOf(p.Settings.UpdatedField); !comparison.HasStampColumn() {
+				run.Warn("updatedField has no TIMESTAMP, INTEGER, FLOAT or STRING column to be compared with, so every entity was read.")
+			}
+		}
+		if p.Reports {
+			if err := e.verify(ctx, run, comparison, stored.Table.Published); err != nil {
+				return err
+			}
+			if found := run.Verification; !p.Publishes || found.Missing+found.Extra+found.Stale == 0 {
+				return e.succeedUnchanged(ctx, run)
+			}
+		}
+		job = comparison.Job()
+	}
+	chosen, err := e.listKeys(ctx, run, run.Work.Listing, job)
+	if err != nil {
+		return err
+	}
+	if chosen.Count == 0 {
+		return e.succeedUnchanged(ctx, run)
+	}
+	run.Work.Chosen, run.Expected = chosen, chosen.Count
+	return e.copyKeys(ctx, run, chosen, d.Columns)
+}
+
+func (e *Engine) listKeys(ctx context.Context, run *runstate.Run, subject string, job warehouse.Job) (*runstate.KeyQuery, error) {
+	result, err := e.runJob(ctx, run, subject, "keys", job)
+	if err != nil {
+		return nil, err
+	}
+	count, err := e.Warehouse.CountRows(ctx, result.JobID)
+	return &runstate.KeyQuery{Job: result.JobID, Count: count}, err
+}
+
+// succeedUnchanged ends a run that has nothing to publish.
+func (e *Engine) succeedUnchanged(ctx context.Context, run *runstate.Run) error {
+	run.Conclude(runstate.Done, nil)
+	return e.State.Commit(ctx, run)
+}

@@ -1,0 +1,70 @@
+// Package engine takes runs through their phases. It follows a run's plan.Plan, and never asks what mode that has.
+//
+// Every run does the same thing: choose keys, read their state at one time
+// into a staging table, and publish that with one MERGE. Cloud Tasks may
+// deliver a task late, twice or never, so all state is in Datastore, every
+// step is safe to repeat, and a sweep finds the work that was lost.
+package engine
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/queue"
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/config"
+	"github.com/kindsync/kindsync/internal/kv"
+	"github.com/kindsync/kindsync/internal/parallel"
+)
+
+// Parents do the work of runs over every kind.
+type Parents interface {
+	// Step does the run's Plan or Kinds phase, and reports whether the run then waits for its children.
+	Step(ctx context.Context, run *runstate.Run) (waits bool, err error)
+	CancelChildren(ctx context.Context, run *runstate.Run) error
+}
+
+// Flushes start the runs that apply events.
+type Flushes interface {
+	// Flush starts a run now, if the table has changed keys.
+	Flush(ctx context.Context, ref bqname.Ref) error
+	// Resume schedules a flush, if the table has changed keys.
+	Resume(ctx context.Context, ref bqname.Ref) error
+}
+
+// Dependencies are what an Engine works with.
+type Dependencies struct {
+	Config    config.Config
+	Sources   source.Systems
+	State     *runstate.Store
+	Records   *kv.Store // for the schemas of staging tables
+	Warehouse *warehouse.Warehouse
+	Queues    *queue.Queues
+	Parents   Parents
+	Flushes   Flushes
+
+	// Slots bound memory: only a holder has entities in hand.
+	Slots *parallel.Slots
+	// When Draining ends, the work in hand checkpoints and returns, for another instance to take up.
+	Draining context.Context
+}
+
+// An Engine does the work of runs. Any number can share one state database.
+type Engine struct {
+	Dependencies
+	metrics    *metrics
+	schemas    schemaCache
+	nextEnding atomic.Pointer[ending]
+}
+
+// New returns an engine. It does no I/O.
+func New(d Dependencies, registry prometheus.Registerer) *Engine {
+	e := &Engine{Dependencies: d, metrics: newMetrics(registry), schemas: schemaCache{records: d.Records}}
+	e.nextEnding.Store(newEnding())
+	return e
+}

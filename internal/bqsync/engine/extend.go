@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+)
+
+// extend adds the columns that some entities need, and has those entities read
+// again. One worker does it, with every shape in hand, so names do not depend on scan order.
+func (e *Engine) extend(ctx context.Context, run *runstate.Run) error {
+	d, _, err := e.review(ctx, run)
+	if err != nil {
+		return err
+	}
+	if run.Work.Rereads != nil {
+		return e.prepare(ctx, run, d)
+	}
+	staging, err := e.schemas.get(ctx, run, lastStaging(run))
+	if err != nil {
+		return err
+	}
+	columns, err := e.extended(ctx, run, staging.schema)
+	if err != nil {
+		return err
+	}
+	ref, changes := run.Request.Table, schema.Compare(staging.schema, columns)
+	reread := warehouse.Reread{
+		Staged:     warehouse.Table{Ref: ref.Staging(staging.table), Columns: staging.schema.Staging()},
+		Columns:    columns.Table(),
+		Markers:    run.Counts.Report.NeedNewColumns > 0,
+		Retyped:    changes.Retyped,
+		Overflowed: !changes.Convertible,
+	}
+	if d.Target.Exists && !run.Plan.InfersAfresh {
+		reread.Target = d.Table()
+	}
+	job, some := reread.Job()
+	if !some {
+		return e.prepare(ctx, run, d)
+	}
+	keys, err := e.listKeys(ctx, run, staging.table, job)
+	switch {
+	case err != nil:
+		return err
+	case keys.Count == 0 && reread.Markers:
+		return fmt.Errorf("staging table %s lacks the keys that need new columns", staging.table)
+	case keys.Count == 0:
+		return e.prepare(ctx, run, d)
+	case reread.Overflowed:
+		run.Counts.Report.Overflows = nil // the second staging table counts those that remain
+	}
+	// A streamed table takes minutes to show a new column, so the rows go to a second one.
+	run.Work.Rereads = keys
+	return e.copyKeys(ctx, run, keys, columns)
+}
+
+func (e *Engine) extended(ctx context.Context, run *runstate.Run, columns *schema.Schema) (*schema.Schema, error) {
+	if run.Counts.Report.NeedNewColumns == 0 {
+		return columns, nil
+	}
+	rules, err := run.Plan.Settings.Rules()
+	if err != nil {
+		return nil, err
+	}
+	profile := schema.NewProfile(rules)
+	if err := e.State.AddProfiles(ctx, run, rules, profile); err != nil {
+		return nil, err
+	}
+	return schema.Extend(columns, profile, rules), nil
+}

@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"cloud.google.com/go/bigquery"
+
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/logging"
+	"github.com/kindsync/kindsync/internal/parallel"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// finish cleans up, ends the run and frees its table. Staging goes first: with
+// it gone, no stalled worker has anything left to publish.
+func (e *Engine) finish(ctx context.Context, run *runstate.Run) error {
+	var metadata *bigquery.TableMetadata
+	var columns *schema.Schema
+	var unfinished runstate.Counts
+	steps := []func() error{
+		func() error { return e.dropStaging(ctx, run) },
+		func() (err error) { _, unfinished, err = e.rangesOf(ctx, run); return err },
+	}
+	switch {
+	case run.IsParent():
+		steps = append(steps, func() error { return e.Parents.CancelChildren(ctx, run) })
+	case run.Outcome == runstate.Done && run.Plan.Publishes:
+		steps = append(steps,
+			func() error { return e.State.DeleteFlushedKeys(ctx, run) },
+			func() (err error) {
+				metadata, err = e.Warehouse.Find(ctx, run.Request.Table)
+				return ignoreProblem(ctx, err)
+			},
+			func() error {
+				_, staged, err := e.stagedTables(ctx, run)
+				if staged != nil {
+					columns = staged.Published()
+				}
+				return ignoreProblem(ctx, err) // the columns' descriptions stand in for it
+			})
+	}
+	if err := parallel.Do(steps...); err != nil {
+		return err
+	}
+	run.Counts.Add(unfinished)
+	run.Ended = time.Now().UTC()
+	// Alerts watch for this line, so it is better written twice than not at all.
+	logEnd(logging.WithRun(ctx, run.ID), run)
+	var err error
+	if run.IsParent() {
+		err = e.State.FinishParent(ctx, run, func(d *table.Dataset) {
+			if run.Outcome == runstate.Done && run.Plan.Publishes {
+				d.Succeed(run.Request.Change())
+			}
+		})
+	} else {
+		err = e.State.Finish(ctx, run, columns, func(t *table.Table) { record(t, run, metadata) })
+	}
+	if err != nil {
+		return err
+	}
+	e.metrics.ended(run)
+	e.announceEnd(run)
+	return nil
+}
+
+// ignoreProblem keeps a permanent error from holding up a run that is ending anyway.
+func ignoreProblem(ctx context.Context, err error) error {
+	if problem.From(err) == nil {
+		return err
+	}
+	slog.WarnContext(ctx, "part of a run's cleanup was skipped", "error", err)
+	return nil
+}
+
+// rangesOf returns the ranges of a phase that has not finished, and what they have done that the run does not yet count.
+func (e *Engine) rangesOf(ctx context.Context, run *runstate.Run) (ranges []*runstate.Range, uncounted runstate.Counts, err error) {
+	if run.Ranges.Active == 0 {
+		return nil, uncounted, nil
+	}
+	ranges, err = e.State.Ranges(ctx, run.ID, run.Ranges.ID)
+	for _, r := range ranges {
+		if !r.Done {
+			uncounted.Add(r.Counts)
+		}
+	}
+	return ranges, uncounted, err
+}
+
+func logEnd(ctx context.Context, run *runstate.Run) {
+	log := slog.With("table", run.Request.Table.String(), "mode", run.Plan.Mode)
+	if run.Outcome == runstate.Failed {
+		log.ErrorContext(ctx, "run failed", "error", run.Error.Message, "remedy", run.Error.Remedy)
+		return
+	}
+	log.InfoContext(ctx, "run "+string(run.Outcome), "seconds", run.Duration().Seconds(),
+		"entitiesRead", run.Counts.EntitiesRead, "billedReads", run.Counts.BilledReads,
+		"inserted", run.Changes.Inserted, "updated", run.Changes.Updated, "deleted", run.Changes.Deleted)
+}
+
+// handOver wakes whatever was waiting for a run to end.
+func (e *Engine) handOver(ctx context.Context, run *runstate.Run) error {
+	return parallel.Do(
+		func() error {
+			if run.Next == "" {
+				return nil
+			}
+			return e.wakeByID(ctx, run.Next, "")
+		},
+		func() error {
+			if run.Request.Parent == "" {
+				return nil
+			}
+			return e.wakeByID(ctx, run.Request.Parent, "after "+run.ID)
+		},
+		func() error {
+			if run.State != runstate.Done || !run.Plan.FlushesAfter {
+				return nil
+			}
+			return ignoreProblem(ctx, e.Flushes.Resume(ctx, run.Request.Table))
+		},
+	)
+}

@@ -1,0 +1,231 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/bigquery"
+
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/publish"
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/sample"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/parallel"
+)
+
+const (
+	// longScan is a number of entities that might take an hour to read.
+	longScan = 5_000_000
+	// batchesPerFlush bounds one flush. Another follows for the rest.
+	batchesPerFlush = 500_000
+)
+
+// A planner does a run's Plan phase.
+type planner struct {
+	engine *Engine
+	run    *runstate.Run
+	stored runstate.Records
+	rules  *schema.Rules
+
+	reader     source.Reader // at the run's read time
+	counted    int64         // the reader's billed reads that the run already holds
+	namespaces []string
+	batches    []string // of changed keys, in a flush
+	size       int64    // about how many entities the kind has, or 0
+}
+
+// bill moves the reads made so far into the run.
+func (p *planner) bill() {
+	billed := p.reader.Billed()
+	p.run.Counts.BilledReads += billed - p.counted
+	p.counted = billed
+}
+
+// plan fixes the run's read time, has its plan decided, and starts on the keys.
+func (e *Engine) plan(ctx context.Context, run *runstate.Run) (err error) {
+	p := &planner{engine: e, run: run}
+	p.stored, err = e.State.Start(ctx, run, func(stored *runstate.Records) {
+		run.Plan = plan.Intend(e.inputOf(run, *stored))
+		stored.Table.Start(run.Plan.Settings)
+	})
+	if err != nil {
+		return err
+	}
+	if to := stopBy(p.stored, run); to != nil {
+		return e.redirect(ctx, run, to)
+	}
+	run.Work = runstate.Work{Parallelism: cmp.Or(run.Request.Parallelism, e.Config.Parallelism)}
+	run.NoSnapshot = !e.Sources[run.Source.System].Traits().Snapshots
+	if p.reader, err = e.readerOf(run); err != nil {
+		return err
+	}
+	defer p.bill()
+	metadata, err := p.survey(ctx)
+	if err != nil {
+		return err
+	}
+	d, err := e.open(ctx, metadata, p.stored)
+	if err != nil {
+		return err
+	}
+	if err := p.decide(ctx, d); err != nil {
+		return err
+	}
+	return p.begin(ctx, d)
+}
+
+func (e *Engine) readerOf(run *runstate.Run) (source.Reader, error) {
+	return e.Sources[run.Source.System].Open(run.Source.Database, run.Source.Kind)
+}
+
+// survey makes, side by side, the calls that need only the intended plan.
+func (p *planner) survey(ctx context.Context) (metadata *bigquery.TableMetadata, err error) {
+	e, run, current := p.engine, p.run, p.reader
+	var elsewhere []string
+	err = parallel.Do(
+		func() (err error) {
+			run.Work.Location, err = e.Warehouse.EnsureDatasets(ctx, run.Request.Table, e.Config.BigQueryLocation)
+			return err
+		},
+		func() (err error) { metadata, err = e.Warehouse.Find(ctx, run.Request.Table); return err },
+		func() (err error) {
+			// Changed keys are listed first, so that the read time covers all that they stand for.
+			if run.Plan.Choice == plan.ByEvents {
+				if p.batches, err = e.State.ChangedKeyBatches(ctx, run.Request.Table, batchesPerFlush); err != nil {
+					return err
+				}
+			}
+			return p.fixReadTime(ctx)
+		},
+		func() (err error) { p.size, err = knownSize(ctx, current, run, p.stored.Table); return err },
+		func() (err error) { elsewhere, err = warnOfOtherNamespaces(ctx, current, run); return err },
+	)
+	run.Warn(elsewhere...)
+	return metadata, err
+}
+
+// decide replaces the intended plan with one for the table as BigQuery has it, and stores what that has shown about the table.
+func (p *planner) decide(ctx context.Context, d *publish.Destination) error {
+	e, run, was := p.engine, p.run, p.stored.Table
+	if run.Plan.Choice == plan.ByEvents && len(p.batches) == 0 {
+		run.Plan = run.Plan.Skipped()
+		return nil
+	}
+	if err := inspect(ctx, run, d, was.Published.Modified); err != nil {
+		return err
+	}
+	in := e.inputOf(run, p.stored)
+	decided, err := plan.Decide(in, d.Target)
+	if err == nil && decided.IsFlush && decided.Rewrites && was.Published.Parent != "" {
+		if parent, err := e.State.Run(ctx, was.Published.Parent); err == nil {
+			in.ParentRunning = !parent.State.Ended()
+		}
+		decided, err = plan.Decide(in, d.Target)
+	}
+	if err != nil {
+		return err
+	}
+	run.Plan, run.Work.TableCreated, run.Work.TableModified = decided, d.Target.Created, d.Target.Modified
+	run.Warn(decided.Warnings...)
+
+	found := d.Target.Namespaces
+	if decided.RewriteOwed == "" && found.IsEmpty() && was.Unconfirmed.IsEmpty() {
+		return nil
+	}
+	err = e.State.Note(ctx, run, func(t *table.Table) {
+		t.Confirm(found)
+		t.RewriteOwed = cmp.Or(t.RewriteOwed, decided.RewriteOwed)
+		t.Start(decided.Settings)
+	})
+	if err != nil || found.IsEmpty() {
+		return err
+	}
+	return p.fixReadTime(ctx) // events of the namespaces that were found are stored only from now on
+}
+
+// begin starts on the keys that the plan chooses.
+func (p *planner) begin(ctx context.Context, d *publish.Destination) (err error) {
+	run := p.run
+	if run.Plan.Choice == plan.Nothing {
+		p.bill()
+		run.ReadTime, run.Work.ReadTime = time.Time{}, time.Time{}
+		return p.engine.succeedUnchanged(ctx, run)
+	}
+	if p.rules, err = run.Plan.Settings.Rules(); err != nil {
+		return err
+	}
+	run.Counts.Report.Matches = p.stored.Table.Published.Matches.With(p.rules.MatchesIn(d.Columns))
+	if run.Plan.Choice == plan.ByEvents {
+		return p.listEvents(ctx)
+	}
+	if p.size >= longScan && run.Plan.ReadsEveryEntity() {
+		readTime, err := p.reader.LastingTime(ctx, run.ReadTime)
+		if err != nil {
+			return err
+		}
+		p.setReadTime(readTime)
+	}
+	if err := p.relistNamespaces(ctx); err != nil {
+		return err
+	}
+	if template, compares := run.Plan.Listed(); compares {
+		return p.listSource(ctx, template)
+	}
+	base := d.Columns
+	if run.Plan.InfersAfresh && d.Target.Exists {
+		base = base.Forget()
+	}
+	return p.copySource(ctx, base, !d.Target.Exists)
+}
+
+func (p *planner) fixReadTime(ctx context.Context) (err error) {
+	if p.namespaces, err = sample.Resolve(ctx, p.reader, p.run.Plan.Scope()); err != nil {
+		return err
+	}
+	readTime, err := p.reader.Now(ctx)
+	p.setReadTime(readTime)
+	return err
+}
+
+func (p *planner) setReadTime(t time.Time) {
+	p.run.ReadTime, p.run.Work.ReadTime, p.reader = t, t, p.reader.At(t)
+}
+
+// relistNamespaces joins the lists from before and after the read time, since there is none as of it.
+func (p *planner) relistNamespaces(ctx context.Context) error {
+	scope := p.run.Plan.Scope()
+	now, err := sample.Resolve(ctx, p.reader, scope)
+	p.namespaces = table.Named(slices.Concat(p.namespaces, now)...).Within(scope).Names
+	return err
+}
+
+// knownSize returns about how many entities the kind has, or 0 if nothing says.
+func knownSize(ctx context.Context, reader source.Reader, run *runstate.Run, t table.Table) (int64, error) {
+	if t.Published.Rows > 0 || run.Plan.Keys != nil || run.Plan.Choice == plan.ByEvents || tooNearMaxReads(run, 0) {
+		return t.Published.Rows, nil
+	}
+	size, err := reader.Size(ctx, run.Plan.Scope().Only())
+	return size.Entities, err
+}
+
+// warnOfOtherNamespaces is for a caller who named no namespace and may think that the whole kind is synced.
+func warnOfOtherNamespaces(ctx context.Context, reader source.Reader, run *runstate.Run) ([]string, error) {
+	if !run.Plan.LooksElsewhere || tooNearMaxReads(run, sample.OthersProbed) {
+		return nil, nil
+	}
+	others, unprobed, err := sample.OthersHolding(ctx, reader, run.Plan.Scope())
+	switch {
+	case len(others) > 0:
+		return []string{plan.OtherNamespacesWarning("the kind also has entities in other namespaces: " + strings.Join(others, ", "))}, err
+	case unprobed > 0:
+		return []string{plan.OtherNamespacesWarning(fmt.Sprintf("%d other namespaces were not checked for the kind", unprobed))}, err
+	}
+	return nil, err
+}

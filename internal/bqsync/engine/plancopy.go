@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"cloud.google.com/go/datastore/apiv1/datastorepb"
+
+	"github.com/kindsync/kindsync/internal/bqsync/keypath"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/sample"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/parallel"
+)
+
+const (
+	// The plan copies the first entities itself, as its sample. A small kind needs no other task.
+	headEntities   = 900
+	headNamespaces = 16
+
+	// progressCountLimit bounds the count that only a progress bar needs.
+	progressCountLimit = 1_000_000
+)
+
+// copySource starts to read the run's keys straight from the source, into a staging table with base's columns and any others needed.
+func (p *planner) copySource(ctx context.Context, base *schema.Schema, newTable bool) error {
+	e, run := p.engine, p.run
+	release, err := e.Slots.Take(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	profile := schema.NewProfile(p.rules)
+	first := p.firstEntities
+	if run.Plan.Choice == plan.OneKey {
+		first = p.oneEntity
+	}
+	pages, rest, err := first(ctx, profile)
+	if err != nil {
+		return err
+	}
+	if newTable && run.Plan.Keys != nil && !run.Work.SkipOptionalReads {
+		// These types will be the table's for good, so a few keys should not choose them alone.
+		if _, err := sample.ObserveKind(ctx, p.reader, p.namespaces, profile, source.LookupSize); err != nil {
+			return err
+		}
+	}
+	run.Counts.Report.Matches = run.Counts.Report.Matches.With(profile.Matches())
+	if err := e.openStaging(ctx, run, schema.Extend(base, profile, p.rules)); err != nil {
+		return err
+	}
+	run.Enter(runstate.Copy)
+	if err := p.stageHead(ctx, pages); err != nil {
+		return err
+	}
+	release()
+	p.bill()
+	if len(rest) == 0 {
+		run.Ranges = runstate.RangeSet{}
+		run.Enter(runstate.Extend)
+		return nil
+	}
+	return e.State.StartRanges(ctx, run, rangesOver(rest))
+}
+
+func (p *planner) oneEntity(ctx context.Context, profile *schema.Profile) (pages []source.Page, _ []source.Part, err error) {
+	keys := p.run.Plan.Keys
+	key, err := keypath.ParseText(keys.Start, keys.Namespace)
+	if err != nil {
+		return nil, nil, err
+	}
+	p.run.Expected, p.run.Work.SkipOptionalReads = 1, tooNearMaxReads(p.run, 0)
+	for page, err := range p.reader.Lookup(ctx, []*datastorepb.Key{key}) {
+		if err != nil {
+			return nil, nil, err
+		}
+		pages = append(pages, page)
+	}
+	return pages, nil, sample.Observe(profile, pages...)
+}
+
+// firstEntities reads and profiles the head of the run's keys, and splits the rest.
+func (p *planner) firstEntities(ctx context.Context, profile *schema.Profile) (pages []source.Page, rest []source.Part, err error) {
+	run, parts := p.run, p.run.Plan.Parts(p.namespaces)
+	run.Expected = p.size
+	if err := p.checkScanFitsMaxReads(ctx, parts); err != nil {
+		return nil, nil, err
+	}
+	h, err := sample.ReadHead(ctx, p.reader, parts, min(headEntities, p.engine.Config.BatchSize), headNamespaces)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(h.Rest) == 0 {
+		entities, _ := h.Size()
+		run.Expected = int64(entities)
+		return h.Pages, nil, sample.Observe(profile, h.Pages...)
+	}
+	var division source.Division
+	err = parallel.Do(
+		func() (err error) {
+			if division, err = p.reader.Split(ctx, h.Rest, run.Work.Parallelism); err != nil || run.Work.SkipOptionalReads {
+				return err
+			}
+			return sample.ObserveScattered(ctx, p.reader, profile, division.Scattered, h)
+		},
+		func() error { return p.estimateSize(ctx, parts) },
+	)
+	if pages = h.Pages; division.Restarts {
+		pages = nil
+	}
+	return pages, division.Parts, cmp.Or(err, sample.Observe(profile, h.Pages...))
+}
+
+// estimateSize sets what the run expects to read, for its progress.
+func (p *planner) estimateSize(ctx context.Context, parts []source.Part) error {
+	run := p.run
+	if run.Plan.Caps.MaxReads != nil || run.Plan.ReadsEveryEntity() && run.Expected > 0 {
+		return nil // counted or known already
+	}
+	run.Expected = 0
+	if len(parts) > parallel.Limit {
+		return nil
+	}
+	count, err := sample.Count(ctx, p.reader, parts, progressCountLimit)
+	if count < progressCountLimit {
+		run.Expected = count
+	}
+	if errors.Is(err, source.ErrCannotCount) {
+		return nil
+	}
+	return err
+}
+
+func (p *planner) stageHead(ctx context.Context, pages []source.Page) error {
+	out, err := p.engine.newStager(ctx, p.run, source.Entities)
+	if err != nil {
+		return err
+	}
+	for _, page := range pages {
+		if err = out.add(ctx, page); err != nil {
+			break
+		}
+	}
+	if err := cmp.Or(err, out.close(ctx)); err != nil {
+		return err
+	}
+	counts, needNewColumns := out.result()
+	if needNewColumns != nil {
+		return errors.New("an entity that the schema was made for needs new columns")
+	}
+	p.run.Counts.Add(counts)
+	return nil
+}

@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"cloud.google.com/go/bigquery"
+
+	"github.com/kindsync/kindsync/internal/bqsync/publish"
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+)
+
+// record tells a table how a run ended. metadata is the table's in BigQuery afterwards, if the run succeeded and it could be read.
+func record(t *table.Table, run *runstate.Run, metadata *bigquery.TableMetadata) {
+	p, changes := run.Plan, run.Changes
+	t.Remember(table.Summary{
+		ID: run.ID, Mode: string(p.Mode), State: string(run.Outcome), Ended: run.Ended, Duration: run.Duration(),
+		EntitiesRead: run.Counts.EntitiesRead, RowsChanged: changes.Inserted + changes.Updated + changes.Deleted, Dollars: run.Counts.Dollars(),
+	})
+	switch {
+	case run.Outcome == runstate.Failed && p.Publishes:
+		t.Fail(run.ID, run.Error, p.Effects)
+		if run.Work.HitDeleteLimit && p.LiveLimit != nil {
+			t.StopFlushes(table.Stop{Run: run.ID, Limit: *p.LiveLimit, Error: run.Error}, run.ReadTime)
+		}
+	case run.Outcome != runstate.Done:
+	case p.Publishes:
+		t.Succeed(run.Request.Change(), p.Effects, table.Result{
+			Stored: storedAfter(run, t.Published.Stored, metadata), ReadTime: run.ReadTime, Parent: run.Request.Parent,
+			Merged: len(run.Work.Jobs) > 0, Written: changes.Inserted + changes.Updated, Deleted: changes.Deleted,
+			Matches: run.Counts.Report.Matches,
+		})
+	case run.Verification != nil:
+		found := run.Verification
+		t.Verified(run.ID, p.Covers, table.Damage{Rows: found.Damaged, Unexplained: found.Undetermined, Stale: found.Stale > 0})
+	case p.KindExcluded && !t.IsPublished() && len(t.Waiting) == 0:
+		t.Forget() // only this run ever asked for the table
+	}
+}
+
+func storedAfter(run *runstate.Run, before table.Stored, metadata *bigquery.TableMetadata) table.Stored {
+	if metadata == nil {
+		before.Created = run.Ended // matches no table, so the next run rewrites it
+		return before
+	}
+	stored := publish.StoredOf(metadata)
+	// Unless the run made the table or replaced its contents, it vouches only for the one that it planned for.
+	if !run.Work.TableCreated.IsZero() && run.Work.MergeJob == 0 {
+		stored.Created = run.Work.TableCreated
+	}
+	if len(run.Work.Jobs) == 0 {
+		stored.Modified = run.Work.TableModified
+	}
+	return stored
+}

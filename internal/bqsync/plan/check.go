@@ -1,0 +1,82 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// Check returns a problem if a request for one table could not work with the stored settings.
+// A fault that they have already is not the request's: its run works around that, and warns.
+func Check(in Input) error {
+	r, change := in.Request, in.Request.Change()
+	if r.Child {
+		return nil // CheckEveryKind has seen its settings
+	}
+	if !in.Traits.Queries && (r.Settings.Incremental || r.Verify || r.Keys != nil || r.Database != "" || !r.Settings.Namespaces.IsEmpty() || r.MaxReads != nil) {
+		return problem.BadParameter("source", fmt.Sprintf("a table of %s is only ever synced whole", r.System),
+			"Leave out namespace, database, keys, maxReads and mode=incremental.")
+	}
+	if err := in.Table.Settings.CheckSize(change); err != nil {
+		return err
+	}
+	before, after := in.settingsFor(table.Change{}), in.settingsFor(change)
+	if why := after.IncrementalProblem(); why != nil && (before.IncrementalProblem() == nil || change.Values.Incremental || change.Values.UpdatedField != "") {
+		return why
+	}
+	return nil
+}
+
+// CheckEveryKind is Check for a request for every kind, given the tables that the dataset has.
+func CheckEveryKind(r Request, d table.Dataset, tables []*table.Table) error {
+	for _, s := range table.Registry {
+		if s.Level == table.TableOnly && len(s.Format(r.Settings)) > 0 {
+			return problem.BadParameter("kind", "* cannot go with "+s.Name, "Set that in a request for one kind; its table remembers it.")
+		}
+	}
+	change := r.Change()
+	if err := d.Settings.CheckSize(change); err != nil {
+		return err
+	}
+	after := d.During(change)
+	if after.UpdatedField == "" && slices.ContainsFunc(tables, func(t *table.Table) bool { return t.Settings.UpdatedField != "" }) {
+		return nil // those tables are incremental, and the others say why they are not
+	}
+	if why := after.IncrementalProblem(); why != nil && (d.Settings.IncrementalProblem() == nil || change.Values.Incremental) {
+		return why
+	}
+	return nil
+}
+
+// CheckWithoutRun returns a problem if a change to a table that has rows cannot be stored with no run to carry it out.
+func CheckWithoutRun(in Input, p Plan, target Target) error {
+	if target.Rows == 0 {
+		return nil
+	}
+	before := in.settingsFor(table.Change{})
+	if p.Settings.HasRestrictionsOf(before) && slices.Equal(p.Settings.JSON, before.JSON) && !p.Narrows {
+		return nil
+	}
+	return problem.New(problem.Conflict,
+		fmt.Sprintf("table %s has rows, and this change to %s needs them written again", in.Table.Ref, strings.Join(before.Differing(p.Settings), ", ")),
+		"Send the same parameters to /bq/sync/kind.")
+}
+
+// NewlyCleared returns the patterns that a plan clears in kept rows and that no accepted request has agreed to yet.
+func NewlyCleared(in Input, p Plan) []string {
+	agreed := in.settingsFor(table.Change{}).Exclude
+	if p.ClearsSpared {
+		agreed = table.Subtract(agreed, table.Spared(in.Dataset, in.Table))
+	}
+	return table.Subtract(p.Kept.Clears, agreed)
+}
+
+// MayHarm reports whether a request for every kind could remove or change a table's kept rows, or retype its columns.
+func MayHarm(in Input) bool {
+	before, p := in.settingsFor(table.Change{}), Intend(in)
+	return !slices.Equal(before.JSON, p.Settings.JSON) || p.Publishes && in.Table.Published.Keeps &&
+		(p.InfersAfresh || p.Narrows || p.Caps.DiscardKept != nil || !p.Settings.KeepsDeleted() || !before.HasRestrictionsOf(p.Settings))
+}

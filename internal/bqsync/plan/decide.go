@@ -1,0 +1,274 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kindsync/kindsync/internal/bqsync/keypath"
+	"github.com/kindsync/kindsync/internal/bqsync/pattern"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// An Input is a request with the stored state that it meets.
+type Input struct {
+	Request Request
+	Dataset table.Dataset
+	Table   table.Table
+	Traits  source.Traits
+	// ParentRunning means that the run over every kind that last synced the table has not ended, so its change is not stored yet.
+	ParentRunning bool
+}
+
+// Intend returns the plan as far as it can be told without looking at BigQuery.
+func Intend(in Input) Plan {
+	r, change := in.Request, in.Request.Change()
+	p := Plan{Publishes: r.Stores(), Reports: r.Verify, InfersAfresh: r.Rebuild, Keys: r.Keys, Caps: r.caps()}
+	p.Settings = in.settingsFor(change)
+	p.Covers.Namespaces = change.Scope(p.Settings.Namespaces)
+	p.choose(in.requestedMode(p.Settings), r.Deep)
+	if why := p.Settings.IncrementalProblem(); why != nil && p.Mode == Incremental {
+		p.choose(Full, false)
+		p.warn("This run reads every entity: %s. %s", why.Message, why.Remedy)
+	}
+	p.Narrows = p.Publishes && !p.Settings.Namespaces.Covers(in.Table.Settings.Namespaces)
+	if p.Covers.IsWhole() && p.Publishes {
+		p.StandingMaxDeletes = r.MaxDeletes
+	}
+	if r.Live {
+		p.IsFlush, p.LiveLimit = true, in.Table.Flushing.Limit(p.Settings)
+		p.Caps = Caps{MaxDeletes: p.LiveLimit}.Less(0, in.Table.Flushing.Deleted, 0)
+	}
+	p.FlushesAfter = r.Live || in.Table.Flushing.Stop != nil
+	p.LooksElsewhere = in.Traits.Queries && change.Values.Namespaces.IsEmpty() && r.Keys == nil && !r.Live && !r.Child &&
+		!in.Table.OwnNamespaces && table.Named("").Covers(p.Settings.Namespaces)
+	p.watch(in, change)
+	return p
+}
+
+func (in Input) settingsFor(change table.Change) table.Values {
+	if in.Request.ForEveryKind() {
+		return in.Dataset.During(change)
+	}
+	settings := table.Apply(in.Dataset, in.Table, change)
+	if !in.Traits.Queries {
+		// The dataset's settings are meant for its kinds.
+		settings.Namespaces, settings.Incremental = table.Named(""), false
+	}
+	return settings
+}
+
+func (in Input) requestedMode(settings table.Values) Mode {
+	switch r := in.Request; {
+	case r.ForEveryKind():
+		return EveryKind
+	case r.Repair:
+		return Repair
+	case r.Verify:
+		return Verify
+	case r.Live:
+		return Live
+	case r.Keys != nil && r.Keys.Start == r.Keys.End:
+		return OneEntity
+	case r.Keys != nil:
+		return KeysInRange
+	case settings.Incremental && !r.ForceFull:
+		return Incremental
+	}
+	return Full
+}
+
+func (p *Plan) choose(mode Mode, deep bool) {
+	p.Mode, p.Covers = mode, table.Coverage{Namespaces: p.Scope(), Depth: table.Entities}
+	switch mode {
+	case Full:
+		p.Choice, p.Keys, p.Reports = Scan, nil, false
+	case KeysInRange:
+		p.Choice, p.Covers.Start, p.Covers.End = Scan, orderOf(p.Keys.Start), orderOf(p.Keys.End)
+	case OneEntity:
+		// No key sorts between one and that one with a zero byte after it.
+		p.Choice, p.Covers.Start, p.Covers.End = OneKey, orderOf(p.Keys.Start), append(orderOf(p.Keys.Start), 0)
+	case Incremental:
+		p.Choice, p.Covers.Depth = ByStamps, table.Stamps
+	case Live:
+		p.Choice, p.Covers.Depth = ByEvents, table.Events
+	case EveryKind:
+		p.Choice = ByKinds
+	case Verify, Repair:
+		if p.Choice = ByVersions; !deep {
+			p.Choice, p.Covers.Depth = ByKeys, table.Keys
+		}
+	}
+}
+
+// orderOf returns nil for an open end. The parameter parser has checked any other key.
+func orderOf(text string) []byte {
+	key, err := keypath.ParseText(text, "")
+	if err != nil {
+		return nil
+	}
+	return keypath.Order(key)
+}
+
+func (p *Plan) warn(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+}
+
+// watch chooses the patterns that should match something. A dataset's need to match in only one of its tables.
+func (p *Plan) watch(in Input, change table.Change) {
+	r := in.Request
+	if r.Child || r.Live {
+		return
+	}
+	if !p.Publishes {
+		ignored := slices.DeleteFunc(r.Settings.Names(), func(name string) bool { return slices.Contains(change.Values.Names(), name) })
+		if len(r.Reset) > 0 {
+			ignored = append(ignored, "reset")
+		}
+		if len(ignored) > 0 {
+			p.warn("A verification without repair changes no setting, so it ignored %s.", strings.Join(ignored, ", "))
+		}
+		return
+	}
+	own := p.Settings
+	if !change.ForDataset {
+		own = table.Apply(table.Dataset{}, table.Table{Settings: in.Table.Settings}, change)
+	}
+	p.Watched = schema.Matches{Exclude: own.Exclude, JSON: own.JSON}
+	for _, name := range table.Unlifted(in.Dataset, change) {
+		p.warn("The dataset's %s still applies, since a request for one table cannot lift it. Send reset=%[1]s with kind=* to do that.", name)
+	}
+}
+
+// Unmatched returns a warning for each watched pattern that is not among the matches. where completes "no property of".
+func (p Plan) Unmatched(matches schema.Matches, where string) (warnings []string) {
+	const listed = 20
+	describe := func(parameter string, watched, matched []string) {
+		unmatched := table.Subtract(watched, matched)
+		for _, alternative := range unmatched[:min(len(unmatched), listed)] {
+			warnings = append(warnings, fmt.Sprintf("The %s pattern %.200q matched no property of %s. Check its spelling.", parameter, alternative, where))
+		}
+		if more := len(unmatched) - listed; more > 0 {
+			warnings = append(warnings, fmt.Sprintf("%d more %s patterns matched nothing.", more, parameter))
+		}
+	}
+	describe("exclude", p.Watched.Exclude, matches.Exclude)
+	describe("json", p.Watched.JSON, matches.JSON)
+	return warnings
+}
+
+// Decide returns the plan for a table as BigQuery has it.
+func Decide(in Input, target Target) (Plan, error) {
+	in.Table.Confirm(target.Namespaces)
+	p, r := Intend(in), in.Request
+	switch {
+	case r.Keys != nil && p.Scope().IsEmpty():
+		return p, keyOutside(in)
+	case in.kindIsExcluded(p):
+		p = p.Skipped()
+		p.KindExcluded = true
+		p.warn("The kind was not synced, because excludeKinds now covers it.")
+		return p, nil
+	case p.Scope().IsEmpty():
+		p = p.Skipped()
+		p.warn("The table was not synced, because it has namespaces of its own, and this run is for others.")
+		return p, nil
+	case !p.Publishes && !target.HasRows():
+		return p, problem.New(problem.NotFound, fmt.Sprintf("there is no synced table %s to verify", in.Table.Ref), "Sync the kind first.")
+	case r.Live && (!in.Table.IsPublished() || !in.Table.TakesFlushes()):
+		return p.Skipped(), nil
+	case r.Keys != nil && !p.Settings.KeepsDeleted() && in.settingsFor(table.Change{}).KeepsDeleted():
+		return p, problem.New(problem.Conflict, "a request for one entity or a range of keys cannot turn deletes=keep off",
+			"Send reset=deletes to /bq/sync/kind.")
+	}
+	if r.Child && in.Table.OwnNamespaces && !p.Scope().Covers(r.Settings.Namespaces) {
+		p.warn("The table has namespaces of its own, so only those were synced. Sync it by name to add others.")
+	}
+
+	damage := target.rewriteReason(in.Table)
+	reason := cmp.Or(damage, in.Table.RewriteReason(p.Settings))
+	if reason != "" {
+		p.RewriteOwed = cmp.Or(damage, in.Table.RewriteReason(in.settingsFor(table.Change{})))
+	}
+	switch {
+	case !p.Publishes:
+		if reason != "" {
+			p.warn("The next run rewrites the table, because %s.", reason)
+		}
+	case r.Live && reason != "" && (len(in.Table.Waiting) > 0 || in.ParentRunning):
+		p = p.Skipped()
+		p.warn("This flush left its events for later, because %s and another run is about to rewrite the table.", reason)
+		return p, nil
+	case r.Rebuild:
+		p.rewrite()
+	case reason != "" || p.Narrows:
+		p.rewrite()
+		p.warn("This run rewrites every synced namespace, because %s.", cmp.Or(reason, "namespace was reset"))
+	case !in.Table.IsPublished() && (p.Mode == Incremental || p.Mode == Repair):
+		p.choose(Full, false)
+	}
+	p.decideKept(in, target)
+	return p, nil
+}
+
+func keyOutside(in Input) error {
+	return problem.New(problem.Conflict,
+		fmt.Sprintf("the key is in namespace %s, and table %s follows only %.300s", table.NamespaceLabel(in.Request.Keys.Namespace),
+			in.Table.Ref, strings.Join(in.Table.Settings.Namespaces.Labels(), ", ")),
+		"Pass namespace= with the key's namespace. If the table does not follow it yet, that adds it.")
+}
+
+func (in Input) kindIsExcluded(p Plan) bool {
+	if !in.Request.Child {
+		return false
+	}
+	kinds, err := pattern.CompileKinds(p.Settings.ExcludeKinds)
+	return err != nil || kinds.Has(in.Request.Kind)
+}
+
+func (p *Plan) rewrite() {
+	p.Covers.Namespaces, p.Rewrites, p.FlushesAfter = p.Settings.Namespaces, true, true
+	p.choose(Full, false)
+}
+
+func (p *Plan) decideKept(in Input, target Target) {
+	was, keeps := in.Table.Published, p.Settings.KeepsDeleted()
+	lostMarks := was.Keeps && target.Exists && !target.HasDeletedColumn
+	p.Kept = Kept{
+		// A rebuild may change any type, so it cannot carry rows that it does not read.
+		Marks:            keeps && !p.InfersAfresh,
+		MayExist:         target.HasDeletedColumn && !(was.NoKeptRows && target.Modified.Equal(was.Modified)),
+		IncludesUnmarked: target.Exists && (keeps || lostMarks),
+	}
+	if !p.Publishes {
+		return
+	}
+	if was.Keeps && !keeps {
+		p.Covers.Namespaces = p.Settings.Namespaces // the kept rows of every namespace go with this run, or never
+	}
+	sweepsAll := p.Keys == nil && p.Choice != ByEvents && p.Scope().Covers(p.Settings.Namespaces)
+	p.LeavesNoKeptRows = !keeps && (sweepsAll || !p.Kept.MayExist)
+
+	spared := table.Spared(in.Dataset, in.Table)
+	if p.Kept.Marks && len(spared) > 0 && p.Caps.DiscardKept != nil {
+		spared, p.ClearsSpared = nil, true
+		p.rewrite()
+	}
+	if p.Kept.Marks && p.Rewrites {
+		p.Kept.Clears = table.Subtract(p.Settings.Exclude, spared)
+		p.Kept.Spares = table.Subtract(p.Settings.Exclude, p.Kept.Clears)
+	}
+}
+
+// Overtaken reports whether a restriction has been accepted since the plan was made that it does not keep to.
+func (p Plan) Overtaken(in Input) bool {
+	if !p.Publishes {
+		return false
+	}
+	now := Plan{Effects: table.Effects{Settings: in.settingsFor(in.Request.Change())}}
+	return !p.Settings.HasRestrictionsOf(now.Settings) || in.kindIsExcluded(now)
+}

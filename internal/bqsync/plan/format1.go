@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"encoding/json"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/pattern"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+)
+
+// A Format1Request is a request as format 1 stored it. The order of its fields is part of its ID.
+type Format1Request struct {
+	Table    bqname.Ref `json:"table"`
+	System   string     `json:"system,omitempty"`
+	Database string     `json:"database,omitempty"`
+	Kind     string     `json:"kind"`
+
+	Namespaces   table.Namespaces `json:"namespaces"`
+	DefaultScope bool             `json:"defaultScope,omitempty"`
+	Keys         *KeyRange        `json:"keys,omitempty"`
+	ExcludeKinds []string         `json:"excludeKinds,omitempty"`
+	Settings     table.Values     `json:"settings,omitzero"`
+	Reset        []string         `json:"reset,omitempty"`
+
+	ForceFull bool `json:"forceFull,omitempty"`
+	Rebuild   bool `json:"rebuild,omitempty"`
+	Verify    bool `json:"verify,omitempty"`
+	Deep      bool `json:"deep,omitempty"`
+	Repair    bool `json:"repair,omitempty"`
+	Live      bool `json:"live,omitempty"`
+
+	Parallelism int `json:"parallelism,omitempty"`
+	Caps
+	Member   bool     `json:"member,omitempty"`
+	Parent   string   `json:"parent,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Convert returns the request of a run of format 1. That format stored a request's
+// settings on accepting it, so a run that has not ended must not apply them again.
+func (old Format1Request) Convert(ended bool) Request {
+	r := Request{
+		Table: old.Table, System: old.System, Database: old.Database, Kind: old.Kind, Keys: old.Keys,
+		ForceFull: old.ForceFull, Rebuild: old.Rebuild, Verify: old.Verify, Deep: old.Deep, Repair: old.Repair, Live: old.Live,
+		Parallelism: old.Parallelism, Caps: old.Caps, Child: old.Member, Parent: old.Parent, Warnings: old.Warnings,
+	}
+	switch {
+	case ended:
+		r.Settings, r.Reset = old.Settings, old.Reset
+		r.Settings.ExcludeKinds = old.ExcludeKinds
+	case r.ForEveryKind():
+		// Only its exclusions were stored. The rest is for the kinds that it has yet to start.
+		r.Settings = old.Settings
+		r.Settings.Exclude, r.Settings.JSON = nil, pattern.AsRegexps(old.Settings.JSON)
+	}
+	if !old.DefaultScope || old.Keys != nil {
+		r.Settings.Namespaces = old.Namespaces
+	}
+	if only := old.Namespaces.Only(); r.Keys != nil && only != nil {
+		r.Keys.Namespace = *only
+	}
+	return r
+}
+
+// Format1IDs returns the IDs that format 1 may have given the request, under which its Idempotency-Key was recorded.
+func (r Request) Format1IDs() (ids []string) {
+	old := Format1Request{
+		Table: r.Table, System: r.System, Database: r.Database, Kind: r.Kind, Settings: r.Settings, Reset: r.Reset,
+		Namespaces: r.Settings.Namespaces.OrDefault(), ExcludeKinds: r.Settings.ExcludeKinds,
+		ForceFull: r.ForceFull, Rebuild: r.Rebuild, Verify: r.Verify, Deep: r.Deep, Repair: r.Repair,
+		Parallelism: r.Parallelism, Caps: r.Caps, Warnings: r.Warnings,
+	}
+	old.Settings.Namespaces, old.Settings.ExcludeKinds = table.Namespaces{}, nil
+	omitted := []bool{r.Settings.Namespaces.IsEmpty()}
+	if r.Keys != nil {
+		// An encoded key counted as naming its namespace, and the request no longer says which form it had.
+		old.Keys, old.Namespaces, omitted = &KeyRange{Start: r.Keys.Start, End: r.Keys.End}, table.Named(r.Keys.Namespace), []bool{true, false}
+	}
+	for _, old.DefaultScope = range omitted {
+		encoded, _ := json.Marshal(old) // it holds only plain values
+		ids = append(ids, table.Digest(string(encoded)))
+	}
+	return ids
+}
+
+// OfFormat1 returns the plan that a run of format 1 was following, so that it can go on from its checkpoints.
+func OfFormat1(r Request, mode Mode, settings table.Values, scope table.Namespaces, rewrites bool) Plan {
+	settings.Exclude, settings.JSON, settings.Namespaces = pattern.AsRegexps(settings.Exclude), pattern.AsRegexps(settings.JSON), scope
+	p := Plan{Publishes: r.Stores(), Reports: r.Verify, InfersAfresh: r.Rebuild, Keys: r.Keys, Caps: r.Caps, FlushesAfter: r.Live || rewrites}
+	p.Effects = table.Effects{Settings: settings, Covers: table.Coverage{Namespaces: scope}, Rewrites: rewrites, IsFlush: r.Live}
+	p.Kept = Kept{Marks: settings.KeepsDeleted(), MayExist: true, IncludesUnmarked: settings.KeepsDeleted()}
+	p.choose(mode, r.Deep)
+	return p
+}
+
+// DepthOfFormat1 returns how closely a later run has to look to make up for a failed one, of which only the mode is known.
+func DepthOfFormat1(mode Mode) table.Depth {
+	if mode == Live {
+		return table.Events
+	}
+	return table.Stamps
+}

@@ -1,0 +1,169 @@
+// Package plan decides what a run does, from its request, its table's stored
+// state and what BigQuery says of that table. It does no I/O.
+//
+// Modes end here. The engine, the estimate and the checks on a request read a Plan's fields.
+package plan
+
+import (
+	"fmt"
+
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// A Mode names a plan for people.
+type Mode string
+
+// The modes.
+const (
+	Full        Mode = "full"
+	KeysInRange Mode = "range"
+	OneEntity   Mode = "entity"
+	Incremental Mode = "incremental"
+	Live        Mode = "live"
+	Verify      Mode = "verify"
+	Repair      Mode = "repair"
+	EveryKind   Mode = "kinds"
+)
+
+// A Choice is how a run chooses the entities that it reads.
+type Choice string
+
+// The choices. Those that begin with By list something first, and compare that with the table or read just those keys.
+const (
+	Nothing    Choice = ""
+	Scan       Choice = "scan"     // every entity of its namespaces, or of Keys
+	OneKey     Choice = "key"      // Keys.Start
+	ByKeys     Choice = "keys"     // those that are only in the source or only in the table
+	ByStamps   Choice = "stamps"   // those, and the ones whose updatedField differs
+	ByVersions Choice = "versions" // those, and the ones whose version differs
+	ByEvents   Choice = "events"   // those that events named
+	ByKinds    Choice = "kinds"    // none itself: it starts a run for each kind
+)
+
+// A Plan is what one run does.
+type Plan struct {
+	Mode   Mode      `json:"mode"`
+	Choice Choice    `json:"choice,omitempty"`
+	Keys   *KeyRange `json:"keys,omitempty"`
+
+	// Reports means that it counts and explains the differences that it finds.
+	Reports bool `json:"reports,omitempty"`
+	// Publishes means that it changes the table, and that its Effects and its request's settings are stored if it succeeds.
+	Publishes bool `json:"publishes,omitempty"`
+	// InfersAfresh means that no column has to keep its type.
+	InfersAfresh bool `json:"infersAfresh,omitempty"`
+	table.Effects
+
+	Caps Caps `json:"caps,omitzero"`
+	// LiveLimit is the limit on live deletes that Caps.MaxDeletes is the rest of, in a flush.
+	LiveLimit *int64 `json:"liveLimit,omitempty"`
+	Kept      Kept   `json:"kept,omitzero"`
+
+	// RewriteOwed is a reason to rewrite that does not come from this run's own change, and so outlasts the run.
+	RewriteOwed string `json:"rewriteOwed,omitempty"`
+	// FlushesAfter means that events may be waiting for the run to end.
+	FlushesAfter bool `json:"flushesAfter,omitempty"`
+	// LooksElsewhere means that nobody chose the namespace, so the caller should hear of others that hold the kind.
+	LooksElsewhere bool `json:"looksElsewhere,omitempty"`
+	// KindExcluded means that the run does nothing because excludeKinds has come to cover its kind.
+	KindExcluded bool `json:"kindExcluded,omitempty"`
+	// Watched are the patterns to warn of if they match nothing.
+	Watched  schema.Matches `json:"watched,omitzero"`
+	Warnings []string       `json:"-"`
+}
+
+// Kept is what a run does about the rows of deleted entities.
+type Kept struct {
+	// Marks means that it marks such rows, and does not delete them.
+	Marks bool `json:"marks,omitempty"`
+	// MayExist means that the table may have kept rows, so the run counts those that it would harm.
+	MayExist bool `json:"mayExist,omitempty"`
+	// IncludesUnmarked means that rows of deleted entities count as kept even if no run has marked them.
+	IncludesUnmarked bool `json:"includesUnmarked,omitempty"`
+	// Clears lists the exclude patterns whose values it clears in kept rows, and Spares those that it leaves.
+	Clears []string `json:"clears,omitempty"`
+	Spares []string `json:"spares,omitempty"`
+}
+
+// Skipped returns a plan that does nothing, under p's name.
+func (p Plan) Skipped() Plan { return Plan{Mode: p.Mode} }
+
+// Suffices reports whether following p does all that a plan made later would.
+func (p Plan) Suffices(later Plan) bool {
+	return later.Choice != Nothing && (p.Rewrites || !later.Rewrites) && (p.Kept.MayExist || p.Kept.Marks || !later.Kept.MayExist)
+}
+
+// OtherNamespacesWarning is the warning for a run that LooksElsewhere and has found something.
+func OtherNamespacesWarning(found string) string {
+	return "The run is for the default namespace, and " + found + ". Pass namespace=* to sync them all, or namespace=(default) to silence this."
+}
+
+// Scope returns the namespaces that the run covers.
+func (p Plan) Scope() table.Namespaces { return p.Covers.Namespaces }
+
+// DeletesUnread reports whether a row in the run's scope that it did not read stands for a deleted entity.
+func (p Plan) DeletesUnread() bool { return p.Choice == Scan }
+
+// ReadsEveryEntity reports whether the run reads all entities of its namespaces, whole.
+func (p Plan) ReadsEveryEntity() bool {
+	return p.Choice == Scan && p.Keys == nil || p.Choice == ByVersions
+}
+
+// Listed returns what the run lists of each namespace to compare with the table, or false if it compares nothing.
+func (p Plan) Listed() (template source.Part, compares bool) {
+	switch p.Choice {
+	case ByKeys:
+		return source.Part{Content: source.Keys}, true
+	case ByStamps:
+		return source.Part{Content: source.Keys, Stamp: p.Settings.UpdatedField}, true
+	case ByVersions:
+		return source.Part{Content: source.Entities}, true // only whole entities carry a version
+	}
+	return source.Part{}, false
+}
+
+// Parts returns what a Scan or OneKey reads, given the namespaces that the scope stands for.
+func (p Plan) Parts(namespaces []string) []source.Part {
+	if k := p.Keys; k != nil {
+		return []source.Part{{Namespace: k.Namespace, Start: k.Start, End: k.End}}
+	}
+	return source.Whole(namespaces, source.Part{})
+}
+
+// CheckReads returns a problem if the run may not bill that many reads in all.
+func (p Plan) CheckReads(reads int64) error {
+	if limit := p.Caps.MaxReads; limit != nil && reads > *limit {
+		return problem.New(problem.OverLimit, fmt.Sprintf("the run needs more Datastore reads than maxReads=%d", *limit),
+			"The table is unchanged. See what it needs with dryRun=true, and raise maxReads.")
+	}
+	return nil
+}
+
+// CheckDeletes returns a problem if the run may not delete that many rows.
+func (p Plan) CheckDeletes(rows int64) error {
+	switch limit := p.Caps.MaxDeletes; {
+	case limit == nil || rows <= *limit:
+		return nil
+	case p.LiveLimit != nil:
+		return problem.New(problem.OverLimit,
+			fmt.Sprintf("flushes have stopped: the next would delete %d rows, and maxLiveDeletes (or else the last maxDeletes) allows only %d more of its %d until a whole sync",
+				rows, *limit, *p.LiveLimit),
+			"The table is unchanged. If the entities were deleted on purpose, sync the kind with a maxDeletes that allows it, or raise maxLiveDeletes.")
+	default:
+		return problem.New(problem.OverLimit, fmt.Sprintf("the run would delete %d rows, more than maxDeletes=%d", rows, *limit),
+			"The table is unchanged. If the entities were deleted on purpose, raise maxDeletes.")
+	}
+}
+
+// CheckDiscards returns a problem unless the caps allow that many kept rows to be removed or to lose values.
+func (c Caps) CheckDiscards(rows int64) error {
+	if rows == 0 || c.DiscardKept != nil && rows <= *c.DiscardKept {
+		return nil
+	}
+	return problem.New(problem.Conflict,
+		fmt.Sprintf("this would remove, or clear values in, %d of the rows that deletes=keep holds, and those cannot be read again", rows),
+		fmt.Sprintf("The table is unchanged. Copy the rows elsewhere if you need them, then send the request with discardKept=%d.", rows))
+}

@@ -1,0 +1,155 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+)
+
+// AllKinds, as a request's kind, is every kind of the app.
+const AllKinds = "*"
+
+// A KeyRange is [Start, End) of one namespace, or the one entity if they are equal. Keys are in __key__ form.
+type KeyRange struct {
+	Namespace string `json:"namespace,omitempty"`
+	Start     string `json:"start"`
+	End       string `json:"end,omitempty"`
+}
+
+// A Request is what a caller asked for.
+type Request struct {
+	Table    bqname.Ref `json:"table"` // without a table's name, it follows from the kind
+	System   string     `json:"system,omitempty"`
+	Database string     `json:"database,omitempty"` // "" keeps the table's; table.DefaultName is the default one
+	Kind     string     `json:"kind"`
+	Keys     *KeyRange  `json:"keys,omitempty"`
+
+	Settings table.Values `json:"settings,omitzero"`
+	Reset    []string     `json:"reset,omitempty"`
+
+	ForceFull bool `json:"forceFull,omitempty"`
+	Rebuild   bool `json:"rebuild,omitempty"`
+	Verify    bool `json:"verify,omitempty"`
+	Deep      bool `json:"deep,omitempty"`
+	Repair    bool `json:"repair,omitempty"`
+	Live      bool `json:"live,omitempty"`
+
+	Parallelism int `json:"parallelism,omitempty"`
+	Caps
+
+	// Child marks one kind of a request for all. Parent is that request's run, and Share what earlier kinds have left of its caps.
+	Child  bool   `json:"member,omitempty"`
+	Parent string `json:"parent,omitempty"`
+	Share  Caps   `json:"share,omitzero"`
+
+	// Generation is set when the request is accepted. See table.Change.
+	Generation int64    `json:"generation,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
+}
+
+// Caps bound what a run may do. A nil one is not given.
+type Caps struct {
+	MaxReads    *int64 `json:"maxReads,omitempty"`
+	MaxDeletes  *int64 `json:"maxDeletes,omitempty"`
+	DiscardKept *int64 `json:"discardKept,omitempty"`
+}
+
+// Less returns what is left of the caps once those amounts are used.
+func (c Caps) Less(reads, deletes, discarded int64) Caps {
+	less := func(limit *int64, used int64) *int64 {
+		if limit == nil {
+			return nil
+		}
+		return new(max(0, *limit-used))
+	}
+	return Caps{less(c.MaxReads, reads), less(c.MaxDeletes, deletes), less(c.DiscardKept, discarded)}
+}
+
+// Flush returns the request that applies a table's events.
+func Flush(t table.Table) Request { return Request{Table: t.Ref, Kind: t.Source.Kind, Live: true} }
+
+// ID is equal for identical requests.
+func (r Request) ID() string {
+	r.Generation = 0
+	encoded, _ := json.Marshal(r) // it holds only plain values
+	return table.Digest(string(encoded))
+}
+
+// ForEveryKind reports whether the request starts a child run for each kind.
+func (r Request) ForEveryKind() bool { return r.Kind == AllKinds }
+
+// ForChild returns the request for one table of a request for every kind.
+func (r Request) ForChild(kind, tableName string) Request {
+	r.Kind, r.Table.Table, r.Child, r.Warnings = kind, tableName, true, nil
+	if r.Database == "" {
+		r.Database = table.DefaultName
+	}
+	return r
+}
+
+// NeedsSyncedTable reports whether the request is only for a table that is followed already.
+func (r Request) NeedsSyncedTable() bool { return r.Verify || r.Live }
+
+// Stores reports whether the request's settings are stored. Those of a verification without repair are not.
+func (r Request) Stores() bool { return !r.Verify || r.Repair }
+
+// Change returns what the request does to the settings that its run works with.
+func (r Request) Change() table.Change {
+	c := table.NewChange(r.Settings, r.Reset)
+	if !r.Stores() {
+		c = table.NewChange(table.Values{Namespaces: r.Settings.Namespaces, Queue: r.Settings.Queue, ExcludeKinds: r.Settings.ExcludeKinds}, nil)
+	}
+	c.ForDataset, c.Generation = r.Child || r.ForEveryKind(), r.Generation
+	if r.Keys != nil {
+		c.KeysIn = &r.Keys.Namespace
+	}
+	return c
+}
+
+// StoredChange returns what accepting the request stores restrictions from. A child's were stored with its parent.
+func (r Request) StoredChange() table.Change {
+	if !r.Stores() || r.Child {
+		return table.Change{}
+	}
+	return r.Change()
+}
+
+// Accept stores the request's restrictions in the settings that it changes, and stamps it with their generation.
+func (r *Request) Accept(settings *table.Settings) {
+	if generation := settings.Accept(r.StoredChange()); !r.Child {
+		r.Generation = generation
+	}
+}
+
+// Again returns the request without what was meant for one occasion, which a repeat
+// or a schedule must not carry: resets, and leave to discard kept rows.
+func (r Request) Again() Request {
+	r.Reset, r.DiscardKept, r.Generation, r.Warnings = nil, nil, 0, nil
+	r.Child, r.Parent, r.Share = false, "", Caps{}
+	if r.Settings.Deletes == table.Remove {
+		r.Settings.Deletes = ""
+	}
+	return r
+}
+
+// IsRepeatable reports whether the request can be sent again without a second look.
+func (r Request) IsRepeatable() bool { return !r.Live && !r.Rebuild }
+
+// Additions returns the request as it bears on a table that it does not sync: only through what it adds to the dataset's settings.
+func (r Request) Additions(of table.Source) Request {
+	added := r.Change().Additions().Values
+	added.ExcludeKinds = nil
+	return Request{
+		Table: r.Table, System: of.System, Database: cmp.Or(of.Database, table.DefaultName), Kind: of.Kind,
+		Child: true, Generation: r.Generation, Settings: added,
+	}
+}
+
+func (r Request) caps() Caps {
+	if r.Share != (Caps{}) {
+		return r.Share
+	}
+	return r.Caps
+}

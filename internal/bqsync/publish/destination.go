@@ -1,0 +1,129 @@
+// Package publish is everything that changes a user's table, and the checks that come before that.
+// It knows plans and staged rows, and nothing of runs, tasks or sources.
+package publish
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"iter"
+
+	"cloud.google.com/go/bigquery"
+
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// A Destination is a table as BigQuery had it at one moment, beside what is stored about it. It is for one goroutine.
+type Destination struct {
+	Metadata *bigquery.TableMetadata // nil if BigQuery has no such table
+	Target   plan.Target
+	// Columns says which property each column holds. For a table that was dropped, it only remembers names.
+	Columns *schema.Schema
+	// Unusable says why no run can write to the table, or is nil.
+	Unusable error
+	// BytesBilled is what the Destination's own queries have cost.
+	BytesBilled int64
+
+	warehouse *warehouse.Warehouse
+	stored    table.Table
+}
+
+// Open returns the destination, or a Conflict if the table belongs to somebody else.
+func Open(ctx context.Context, w *warehouse.Warehouse, metadata *bigquery.TableMetadata, stored table.Table, columns *schema.Schema) (*Destination, error) {
+	d := &Destination{Metadata: metadata, warehouse: w, stored: stored}
+	if metadata == nil {
+		d.Columns = columns.Recreated()
+		return d, nil
+	}
+	d.Target = plan.Target{
+		Exists: true, Stored: StoredOf(metadata),
+		HasKeyColumn: d.has(schema.ColKey), HasDeletedColumn: d.has(schema.ColDeleted),
+		LacksColumns: !warehouse.KeepsValues(columns.Table(), metadata.Schema),
+	}
+	if !metadata.CreationTime.Equal(stored.Published.Created) {
+		columns = columns.AgreeingWith(metadata.Schema)
+	}
+	var err error
+	d.Columns, err = schema.Reconcile(columns, metadata.Schema)
+	if metadata.NumRows > 0 && (!d.has(schema.ColKey) || !d.has(schema.ColNamespace)) {
+		err = fmt.Errorf("without %s and %s its rows cannot be told apart", schema.ColKey, schema.ColNamespace)
+	}
+	if err != nil {
+		d.Unusable = problem.New(problem.Conflict, fmt.Sprintf("table %s: %v", stored.Ref, err), "Drop the table; the next run makes it again.")
+	}
+	return d, d.checkOwner(ctx)
+}
+
+// StoredOf returns what a table's record keeps of its metadata.
+func StoredOf(metadata *bigquery.TableMetadata) table.Stored {
+	return table.Stored{Created: metadata.CreationTime, Modified: metadata.LastModifiedTime, Rows: int64(metadata.NumRows), Bytes: metadata.NumBytes}
+}
+
+// ScopeOf returns the rows that a plan covers.
+func ScopeOf(p plan.Plan) warehouse.Scope {
+	scope := scopeOf(p.Scope())
+	scope.Start, scope.End = p.Covers.Start, p.Covers.End
+	return scope
+}
+
+func scopeOf(namespaces table.Namespaces) warehouse.Scope {
+	return warehouse.Scope{AllNamespaces: namespaces.All, Namespaces: namespaces.Names}
+}
+
+// Table returns the table, which must exist, with its columns.
+func (d *Destination) Table() warehouse.Table {
+	return warehouse.Table{Ref: d.stored.Ref, Columns: d.Metadata.Schema}
+}
+
+func (d *Destination) has(column string) bool {
+	return warehouse.Column(d.Metadata.Schema, column) != nil
+}
+
+// checkOwner allows a table that is the source's own, or is empty and was made for it.
+func (d *Destination) checkOwner(ctx context.Context) error {
+	ref, label := d.stored.Ref, d.stored.Source.ID()
+	foreign := func(why string) error {
+		return problem.New(problem.Conflict, fmt.Sprintf("table %s %s", ref, why), fmt.Sprintf(
+			"Pass table= with an unused name, or drop the table. If it is a restored copy of this kind's table, give it the label %s:%s.",
+			warehouse.OwnerLabel, label))
+	}
+	owner, labelled := d.Metadata.Labels[warehouse.OwnerLabel]
+	switch {
+	case d.Metadata.Type != bigquery.RegularTable:
+		return foreign("is not a plain table")
+	case owner == label, !labelled && d.stored.Published.Created.Equal(d.Metadata.CreationTime):
+		return nil
+	case labelled:
+		return foreign("mirrors another source")
+	}
+	empty, err := d.warehouse.IsEmpty(ctx, ref)
+	switch {
+	case err != nil:
+		return err
+	case !empty:
+		return foreign("has rows that Kindsync did not write")
+	case len(d.Metadata.Schema) > 0 && !d.has(schema.ColKey):
+		return foreign("was made for something else: it has no " + schema.ColKey + " column")
+	}
+	return nil
+}
+
+// query yields up to limit rows of a query about the table. Its job's ID is fresh, because the table may have changed since an earlier attempt.
+func query[Row any](ctx context.Context, d *Destination, job warehouse.Job, limit int64) iter.Seq2[Row, error] {
+	result, err := d.warehouse.Run(ctx, warehouse.JobID{ID: "kindsync_check_" + rand.Text(), Location: d.Metadata.Location}, job)
+	if d.BytesBilled += result.BytesBilled; err != nil {
+		return func(yield func(Row, error) bool) { yield(*new(Row), err) }
+	}
+	return warehouse.Rows[Row](ctx, d.warehouse, result.JobID, 0, limit)
+}
+
+func queryOne[Row any](ctx context.Context, d *Destination, job warehouse.Job) (Row, error) {
+	for row, err := range query[Row](ctx, d, job, 1) {
+		return row, err
+	}
+	return *new(Row), fmt.Errorf("a query that counts rows of %s gave no result", d.stored.Ref)
+}

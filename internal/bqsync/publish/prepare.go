@@ -1,0 +1,151 @@
+package publish
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"cloud.google.com/go/bigquery"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+)
+
+// listedColumns bounds the lists of changed columns in a run's record.
+const listedColumns = 1000
+
+// Staged is what a run has ready to publish.
+type Staged struct {
+	Tables   []warehouse.Table // in the order they were written
+	Columns  *schema.Schema    // of the last
+	ReadTime time.Time
+	// Spare is an unused name in the staging dataset, for a change of type.
+	Spare bqname.Ref
+	// StillWanted is called before the table is touched. Its error stops a worker that has been overtaken.
+	StillWanted func(context.Context) error
+}
+
+// A Publication is the jobs that put staged rows into the table, and what is known of their effect.
+type Publication struct {
+	Jobs     []warehouse.Job
+	MergeJob int
+
+	Removals       warehouse.Removals // counted only if a cap or kept rows need that
+	Added, Widened []string           // columns
+	Warnings       []string
+}
+
+// A DeleteLimitError reports that a run would delete more rows than its plan allows.
+type DeleteLimitError struct{ error }
+
+func (e DeleteLimitError) Unwrap() error { return e.error }
+
+// Prepare makes the last checks and readies the table. It changes no row.
+func (d *Destination) Prepare(ctx context.Context, p plan.Plan, staged Staged) (out Publication, err error) {
+	merge := warehouse.Merge{Target: warehouse.Table{Ref: d.stored.Ref}, Staged: staged.Tables, KeepDeleted: p.Kept.Marks, ReadTime: staged.ReadTime}
+	if p.DeletesUnread() {
+		merge.Scope, merge.DeletesOutside = new(ScopeOf(p)), p.Rewrites
+	}
+	before := new(schema.Schema).Table() // system columns are no news
+	if d.Metadata == nil {
+		err = d.prepareNew(ctx, p, staged, merge, &out)
+	} else {
+		before = d.Metadata.Schema
+		err = d.prepareExisting(ctx, p, staged, merge, &out)
+	}
+	added, widened := warehouse.Differences(before, staged.Columns.Table())
+	out.Added, out.Widened = added[:min(len(added), listedColumns)], widened[:min(len(widened), listedColumns)]
+	return out, err
+}
+
+func (d *Destination) prepareNew(ctx context.Context, p plan.Plan, staged Staged, merge warehouse.Merge, out *Publication) error {
+	metadata, warnings, err := d.newTable(p, staged.Columns)
+	if err != nil {
+		return err
+	}
+	if err := staged.StillWanted(ctx); err != nil {
+		return err
+	}
+	created, err := d.warehouse.Create(ctx, d.stored.Ref, metadata)
+	if err == nil && !created {
+		err = fmt.Errorf("table %s appeared meanwhile", d.stored.Ref) // the next attempt looks at whose it is
+	}
+	merge.Target.Columns = metadata.Schema
+	out.Jobs, out.Warnings = []warehouse.Job{merge.Job()}, warnings
+	return err
+}
+
+func (d *Destination) prepareExisting(ctx context.Context, p plan.Plan, staged Staged, merge warehouse.Merge, out *Publication) (err error) {
+	current := d.Metadata.Schema
+	wanted := withDeletedColumn(staged.Columns.Onto(current), p.Settings)
+	merge.Target.Columns = current
+	if out.Removals, err = d.checkRemovals(ctx, p, merge, warehouse.Lost(current, wanted)); err != nil {
+		return err
+	}
+	if merge.Clearing, err = d.clearKept(ctx, p, staged, wanted, out); err != nil {
+		return err
+	}
+	clustering, warnings := d.clusteringFor(p.Settings, staged.Columns, wanted)
+	out.Warnings = slices.Concat(out.Warnings, warnings, d.warnOfUnknownColumns(p))
+	alteration := warehouse.Alteration{Owner: d.stored.Source.ID(), Clustering: clustering}
+	if merge.Target.Columns = wanted; warehouse.OnlyAdds(current, wanted) {
+		alteration.Columns, out.Jobs = wanted, []warehouse.Job{merge.Job()}
+	} else if err := d.prepareSwap(ctx, p, staged.Spare, merge, &alteration, out); err != nil {
+		return err
+	}
+	if !alteration.IsNeeded(d.Metadata) {
+		return nil
+	}
+	// The table was read before this check, so its ETag covers the time after it.
+	if err := staged.StillWanted(ctx); err != nil {
+		return err
+	}
+	return d.warehouse.Alter(ctx, d.stored.Ref, d.Metadata, alteration)
+}
+
+// checkRemovals enforces maxDeletes and discardKept. It also counts the rows that are marked, which BigQuery reports as updates.
+func (d *Destination) checkRemovals(ctx context.Context, p plan.Plan, merge warehouse.Merge, lost []string) (warehouse.Removals, error) {
+	mayHarm := p.Kept.MayExist || p.Kept.IncludesUnmarked || p.Rewrites && d.Target.HasDeletedColumn
+	if !d.Target.HasKeyColumn || p.Caps.MaxDeletes == nil && !mayHarm {
+		return warehouse.Removals{}, nil
+	}
+	removals, err := queryOne[warehouse.Removals](ctx, d, merge.CountRemovals(lost, p.Kept.IncludesUnmarked))
+	if err != nil {
+		return removals, err
+	}
+	if err := p.CheckDeletes(removals.Deletes); err != nil {
+		return removals, DeleteLimitError{err}
+	}
+	return removals, p.Caps.CheckDiscards(removals.Harmed)
+}
+
+// clearKept chooses the values that a rewrite takes out of the rows that it does not read.
+func (d *Destination) clearKept(ctx context.Context, p plan.Plan, staged Staged, wanted bigquery.Schema, out *Publication) (warehouse.Clearing, error) {
+	if d.Target.Rows == 0 {
+		return warehouse.Clearing{}, nil
+	}
+	unread := warehouse.RowSet{Table: d.Table(), NotStaged: staged.Tables[0].Ref}
+	warnings, err := d.warnOfSpared(ctx, unread, p)
+	if out.Warnings = append(out.Warnings, warnings...); err != nil {
+		return warehouse.Clearing{}, err
+	}
+	c, err := d.clearing(ctx, unread, p.Kept.Clears)
+	lost := warehouse.Lost(d.Metadata.Schema, wanted)
+	c.JSON = slices.DeleteFunc(c.JSON, func(path string) bool { return slices.Contains(lost, path) })
+	return c, err
+}
+
+func (d *Destination) warnOfUnknownColumns(p plan.Plan) []string {
+	rules, err := p.Settings.Rules()
+	if err != nil || !p.Rewrites {
+		return nil
+	}
+	foreign := d.Columns.Restricted(rules).Foreign
+	if len(foreign) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("Columns %.500q match exclude, but are not known to hold a property, so their values stay. Drop them if they should go.", foreign)}
+}

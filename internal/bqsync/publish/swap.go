@@ -1,0 +1,100 @@
+package publish
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"cloud.google.com/go/bigquery"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// prepareSwap is for a change of type, which BigQuery cannot make in place. The
+// run fills and merges a new table in staging, then copies that over the old
+// one, which keeps the old one's grants and is atomic for readers.
+func (d *Destination) prepareSwap(ctx context.Context, p plan.Plan, spare bqname.Ref, merge warehouse.Merge, alteration *warehouse.Alteration, out *Publication) error {
+	old, wanted := d.Metadata, merge.Target.Columns
+	if err := d.checkSwap(ctx, wanted); err != nil {
+		return err
+	}
+	if !p.Rewrites && d.Target.Rows > 0 && !warehouse.KeepsValues(old.Schema, wanted) {
+		return problem.New(problem.Conflict, fmt.Sprintf("a column of %s has to change type, and this run does not read every row", d.stored.Ref),
+			"Run with rebuild=true, or sync into a new table.")
+	}
+	// The copy needs both tables clustered alike, so only columns that the old one has can be used yet.
+	if slices.ContainsFunc(alteration.Clustering, func(name string) bool { return !d.has(name) }) {
+		alteration.Clustering = []string{schema.ColKey}
+	}
+	// It has no expiration: the copy job could apply that to the destination.
+	replacement := &bigquery.TableMetadata{
+		Schema: wanted, Description: old.Description, Labels: old.Labels,
+		TimePartitioning: old.TimePartitioning, RangePartitioning: old.RangePartitioning,
+	}
+	if len(alteration.Clustering) > 0 {
+		replacement.Clustering = &bigquery.Clustering{Fields: alteration.Clustering}
+	}
+	merge.Target.Ref = spare
+	out.Jobs, out.MergeJob = []warehouse.Job{warehouse.Refill(d.Table(), merge.Target), merge.Job(), {From: spare, To: d.stored.Ref}}, 1
+	_, err := d.warehouse.Create(ctx, spare, replacement)
+	return err
+}
+
+func (d *Destination) checkSwap(ctx context.Context, wanted bigquery.Schema) error {
+	if by := d.partitionColumn(); by != nil {
+		if f := warehouse.Column(wanted, by.Name); f == nil || f.Repeated || f.Type != by.Type {
+			return d.partitionLost(by.Name)
+		}
+	}
+	guarded, err := d.warehouse.HasRowAccessPolicies(ctx, d.stored.Ref)
+	if guarded {
+		return problem.New(problem.Conflict,
+			fmt.Sprintf("a column of %s has to change type, and replacing the table's contents would drop its row access policies", d.stored.Ref),
+			"Take away readers' access, drop the row access policies, run again, then create the policies and restore access.")
+	}
+	return err
+}
+
+func (d *Destination) partitionColumn() *bigquery.FieldSchema {
+	if by := d.Metadata.TimePartitioning; by != nil {
+		return warehouse.Column(d.Metadata.Schema, by.Field)
+	}
+	return nil
+}
+
+func (d *Destination) partitionLost(column string) error {
+	return problem.New(problem.Conflict, fmt.Sprintf("%s is partitioned by %s, which would no longer be a TIMESTAMP column", d.stored.Ref, column),
+		"Leave that property out of json and exclude, or drop the table and run again with reset=partitionBy.")
+}
+
+// retyped returns the table's columns with the plan's json rules applied, as far as that is known before any entity is read.
+func (d *Destination) retyped(p plan.Plan) (bigquery.Schema, error) {
+	rules, err := p.Settings.Rules()
+	if err != nil || !p.Rewrites {
+		return d.Metadata.Schema, err
+	}
+	return schema.Extend(d.Columns, nil, rules).Onto(d.Metadata.Schema), nil
+}
+
+// CheckRetyping returns the problem that a plan's changes of type are sure to meet when it publishes.
+func (d *Destination) CheckRetyping(ctx context.Context, p plan.Plan) error {
+	if d.Metadata == nil || d.Unusable != nil || !p.Rewrites {
+		return nil
+	}
+	rules, err := p.Settings.Rules()
+	if err != nil {
+		return err
+	}
+	if by := d.partitionColumn(); by != nil && p.InfersAfresh && slices.Contains(d.Columns.Restricted(rules).Columns, by.Name) {
+		return d.partitionLost(by.Name)
+	}
+	wanted, err := d.retyped(p)
+	if err != nil || warehouse.KeepsValues(d.Metadata.Schema, wanted) {
+		return err
+	}
+	return d.checkSwap(ctx, wanted)
+}

@@ -1,0 +1,140 @@
+package runstate
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/datastore"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+)
+
+func tableID(ref bqname.Ref) string { return table.Digest(ref.String()) }
+
+func keyOf(kind string, ref bqname.Ref) *datastore.Key {
+	return datastore.NameKey(kind, tableID(ref), nil)
+}
+
+type tableRecord struct{ table.Table }
+
+func (t *tableRecord) key() *datastore.Key { return keyOf(tableKind, t.Ref) }
+
+func (t *tableRecord) indexed() []datastore.Property {
+	return []datastore.Property{{Name: "Source", Value: t.Source.ID()}}
+}
+
+type datasetRecord struct{ table.Dataset }
+
+func (d *datasetRecord) key() *datastore.Key { return keyOf(datasetKind, d.Ref) }
+
+func (*datasetRecord) indexed() []datastore.Property { return nil }
+
+// columnsRecord is kept apart from its table, which is read far more often.
+type columnsRecord struct {
+	Ref    bqname.Ref     `json:"ref"`
+	Schema *schema.Schema `json:"schema"`
+}
+
+func (c *columnsRecord) key() *datastore.Key { return keyOf(schemaKind, c.Ref) }
+
+func (*columnsRecord) indexed() []datastore.Property { return nil }
+
+// Records are what is stored about a table. Where nothing is, they have only their Ref.
+type Records struct {
+	Dataset table.Dataset
+	Table   table.Table
+	// Columns is the column map, as the last run left it. It is nil before that run, and where a method says that it leaves it out.
+	Columns *schema.Schema
+}
+
+// HasTable reports whether the table has a record.
+func (r Records) HasTable() bool { return r.Table.Source.Kind != "" }
+
+func wantTable(ref bqname.Ref, into *table.Table) wanted {
+	*into = table.Table{Ref: ref}
+	return wantThen(keyOf(tableKind, ref), func(t *tableRecord) { *into = t.Table })
+}
+
+// wantDataset falls back on what format 1 stored, until the dataset has a record.
+func wantDataset(ref bqname.Ref, into *table.Dataset) []wanted {
+	ref = ref.WholeDataset()
+	*into = table.Dataset{Ref: ref}
+	return []wanted{wantFormat1Dataset(ref, into), wantThen(keyOf(datasetKind, ref), func(d *datasetRecord) { *into = d.Dataset })}
+}
+
+func (r *Records) wantSettings(ref bqname.Ref) []wanted {
+	return append(wantDataset(ref, &r.Dataset), wantTable(ref, &r.Table))
+}
+
+func (r *Records) wantAll(ref bqname.Ref) []wanted {
+	r.Columns = nil
+	return append(r.wantSettings(ref), wantThen(keyOf(schemaKind, ref), func(c *columnsRecord) { r.Columns = c.Schema }))
+}
+
+// Records returns what is stored about a table.
+func (s *Store) Records(ctx context.Context, ref bqname.Ref) (r Records, err error) {
+	err = s.get(ctx, r.wantAll(ref)...)
+	return r, err
+}
+
+// Settings is Records without Columns.
+func (s *Store) Settings(ctx context.Context, ref bqname.Ref) (r Records, err error) {
+	err = s.get(ctx, r.wantSettings(ref)...)
+	return r, err
+}
+
+// Table returns a table's own record.
+func (s *Store) Table(ctx context.Context, ref bqname.Ref) (t table.Table, err error) {
+	err = s.get(ctx, wantTable(ref, &t))
+	return t, err
+}
+
+// Datasets returns the dataset of each of the tables, by bqname.Ref.WholeDataset.
+func (s *Store) Datasets(ctx context.Context, tables ...bqname.Ref) (map[bqname.Ref]*table.Dataset, error) {
+	datasets := map[bqname.Ref]*table.Dataset{}
+	var all []wanted
+	for _, ref := range tables {
+		if ref = ref.WholeDataset(); datasets[ref] == nil {
+			datasets[ref] = new(table.Dataset)
+			all = append(all, wantDataset(ref, datasets[ref])...)
+		}
+	}
+	return datasets, s.get(ctx, all...)
+}
+
+// Tables returns every table, forgotten ones included, by name.
+func (s *Store) Tables(ctx context.Context) ([]*table.Table, error) {
+	return s.queryTables(ctx, datastore.NewQuery(tableKind))
+}
+
+// TablesOf returns the tables that mirror a source, by name.
+func (s *Store) TablesOf(ctx context.Context, source table.Source) ([]*table.Table, error) {
+	return s.queryTables(ctx, datastore.NewQuery(tableKind).FilterField("Source", "=", source.ID()))
+}
+
+func (s *Store) queryTables(ctx context.Context, q *datastore.Query) ([]*table.Table, error) {
+	records, err := query[*tableRecord](ctx, s, q)
+	tables := make([]*table.Table, len(records))
+	for i, r := range records {
+		tables[i] = &r.Table
+	}
+	slices.SortFunc(tables, func(a, b *table.Table) int { return strings.Compare(a.Ref.String(), b.Ref.String()) })
+	return tables, err
+}
+
+// ModifyTable changes a table's record atomically. It writes nothing if change returns an error. It leaves out Columns.
+func (s *Store) ModifyTable(ctx context.Context, ref bqname.Ref, change func(*Records) error) error {
+	return s.update(ctx, func(tx transaction) error {
+		var r Records
+		if err := tx.get(r.wantSettings(ref)...); err != nil {
+			return err
+		}
+		if err := change(&r); err != nil {
+			return err
+		}
+		return tx.put(&tableRecord{r.Table})
+	})
+}

@@ -1,0 +1,75 @@
+package sample
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/parallel"
+)
+
+// OthersProbed bounds the reads spent on telling a caller about other namespaces.
+const OthersProbed = 64
+
+// Resolve lists a scope's namespaces. If that is all of them, there is at least one.
+func Resolve(ctx context.Context, reader source.Reader, scope table.Namespaces) ([]string, error) {
+	if !scope.All {
+		return scope.Names, nil
+	}
+	listed, err := reader.Namespaces(ctx)
+	if len(listed) == 0 {
+		listed = []string{""}
+	}
+	return listed, err
+}
+
+// Holding returns namespaces in which the kind exists, and stops looking once it has enough.
+func Holding(ctx context.Context, reader source.Reader, namespaces []string, enough int) (found []string, err error) {
+	for some := range slices.Chunk(namespaces, parallel.Limit) {
+		holds := make([]bool, len(some))
+		err := parallel.Each(ctx, some, func(ctx context.Context, i int, namespace string) (err error) {
+			holds[i], err = reader.Exists(ctx, namespace)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for i, namespace := range some {
+			if holds[i] {
+				found = append(found, namespace)
+			}
+		}
+		if len(found) >= enough {
+			return found[:enough], nil
+		}
+	}
+	return found, nil
+}
+
+// OthersHolding names a few namespaces outside scope that hold the kind, and says how many it did not look in.
+func OthersHolding(ctx context.Context, reader source.Reader, scope table.Namespaces) (labels []string, unprobed int, err error) {
+	const named = 3
+	all, err := reader.Namespaces(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	others := slices.DeleteFunc(all, scope.Has)
+	found, err := Holding(ctx, reader, others[:min(len(others), OthersProbed)], named)
+	return table.Named(found...).Labels(), max(0, len(others)-OthersProbed), err
+}
+
+// Kinds lists the kinds that the namespaces have, sorted.
+func Kinds(ctx context.Context, reader source.Reader, namespaces []string) ([]string, error) {
+	var mu sync.Mutex
+	var all []string
+	err := parallel.Each(ctx, namespaces, func(ctx context.Context, _ int, namespace string) error {
+		kinds, err := reader.Kinds(ctx, namespace)
+		mu.Lock()
+		defer mu.Unlock()
+		all = slices.Compact(slices.Sorted(slices.Values(append(all, kinds...))))
+		return err
+	})
+	return all, err
+}

@@ -1,0 +1,115 @@
+// Package sample learns about a kind cheaply: its first entities, its columns, its size and the namespaces that hold it.
+package sample
+
+import (
+	"context"
+	"sync/atomic"
+
+	"cloud.google.com/go/datastore/apiv1/datastorepb"
+
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/parallel"
+)
+
+const (
+	// The first entities are the oldest, so a sample adds scattered ones.
+	scatteredSample = 100
+	// scatteredWorkers is a division that gives about that many scattered keys.
+	scatteredWorkers = 3
+	schemaSample     = 2000
+	maxNamespaces    = 400
+)
+
+// Observe adds the pages' entities to a profile.
+func Observe(profile *schema.Profile, pages ...source.Page) error {
+	for _, page := range pages {
+		for _, entity := range page.Entities {
+			if err := profile.Observe(entity); err != nil {
+				return source.Unreadable(err)
+			}
+		}
+	}
+	return nil
+}
+
+// ObserveScattered adds some of the keys' entities to a profile, fewer if those in h are large.
+func ObserveScattered(ctx context.Context, reader source.Reader, profile *schema.Profile, keys []*datastorepb.Key, h *Head) error {
+	entities, bytes := h.Size()
+	wanted := min(scatteredSample, headBytes/(1+bytes/max(1, entities)))
+	for page, err := range reader.Lookup(ctx, source.Evenly(keys, wanted+1)) {
+		if err == nil {
+			err = Observe(profile, page)
+		}
+		if err != nil {
+			return err
+		}
+		page.Release()
+	}
+	return nil
+}
+
+// ObserveKind adds about limit of a kind's first entities to a profile, and some scattered ones. It reports whether that was all.
+func ObserveKind(ctx context.Context, reader source.Reader, namespaces []string, profile *schema.Profile, limit int) (whole bool, err error) {
+	h, err := ReadHead(ctx, reader, source.Whole(namespaces, source.Part{}), limit, maxNamespaces)
+	if err != nil {
+		return false, err
+	}
+	if err := Observe(profile, h.Pages...); err != nil || len(h.Rest) == 0 {
+		return true, err
+	}
+	division, err := reader.Split(ctx, h.Rest[:1], scatteredWorkers)
+	if err != nil {
+		return false, err
+	}
+	return false, ObserveScattered(ctx, reader, profile, division.Scattered, h)
+}
+
+// Profile returns what a kind holds, as far as a sample and the source's statistics can tell. It takes one of the slots.
+//
+// Statistics name every property, but are stale or absent and do not tell
+// arrays or embedded entities. So the sample gives the types, and the
+// statistics add the properties that it missed.
+func Profile(ctx context.Context, slots *parallel.Slots, reader source.Reader, scope table.Namespaces, rules *schema.Rules) (*schema.Profile, error) {
+	release, err := slots.Take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	namespaces, err := Resolve(ctx, reader, scope)
+	if err != nil {
+		return nil, err
+	}
+	profile := schema.NewProfile(rules)
+	var whole bool
+	var types []source.PropertyType
+	err = parallel.Do(
+		func() (err error) {
+			whole, err = ObserveKind(ctx, reader, namespaces, profile, schemaSample)
+			return err
+		},
+		func() (err error) { types, err = reader.PropertyTypes(ctx, scope.Only()); return err },
+	)
+	if err == nil && !whole {
+		for _, t := range types {
+			profile.Hint(t.Property, t.Type)
+		}
+	}
+	return profile, err
+}
+
+// Count returns how many entities the parts hold, or at least upTo.
+func Count(ctx context.Context, reader source.Reader, parts []source.Part, upTo int64) (int64, error) {
+	var total atomic.Int64
+	err := parallel.Each(ctx, parts, func(ctx context.Context, _ int, part source.Part) error {
+		left := upTo - total.Load()
+		if left <= 0 {
+			return nil
+		}
+		count, err := reader.Count(ctx, part, left)
+		total.Add(count)
+		return err
+	})
+	return total.Load(), err
+}

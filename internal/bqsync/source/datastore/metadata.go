@@ -1,0 +1,95 @@
+package datastore
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"cloud.google.com/go/datastore/apiv1/datastorepb"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/kindsync/kindsync/internal/bqsync/keypath"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+)
+
+// entriesPerCountRead is how many entities a count covers for one billed read.
+const entriesPerCountRead = 1000
+
+// Namespaces lists the database's namespaces as they are now; the default one is "".
+func (r *Reader) Namespaces(ctx context.Context) ([]string, error) {
+	return r.names(ctx, "", "__namespace__")
+}
+
+// Kinds lists a namespace's kinds as they are now, less Datastore's own.
+func (r *Reader) Kinds(ctx context.Context, namespace string) ([]string, error) {
+	kinds, err := r.names(ctx, namespace, "__kind__")
+	return slices.DeleteFunc(kinds, keypath.IsSystemKind), err
+}
+
+func (r *Reader) names(ctx context.Context, namespace, metadataKind string) ([]string, error) {
+	entities, err := r.at(time.Time{}).collect(ctx, namespace, projected(queryOf(metadataKind), keyProperty), math.MaxInt32)
+	names := make([]string, len(entities))
+	for i, entity := range entities {
+		names[i] = lastElement(entity.GetKey()).GetName()
+	}
+	return names, err
+}
+
+func lastElement(key *datastorepb.Key) *datastorepb.Key_PathElement {
+	return key.GetPath()[len(key.GetPath())-1]
+}
+
+// Exists reports whether the kind has an entity in a namespace.
+func (r *Reader) Exists(ctx context.Context, namespace string) (bool, error) {
+	return r.holdsAny(ctx, span{Namespace: namespace})
+}
+
+func (r *Reader) holdsAny(ctx context.Context, within span) (bool, error) {
+	found, err := r.collect(ctx, within.Namespace, r.within(within, r.keysQuery()), 1)
+	return len(found) > 0, err
+}
+
+// Count implements source.Reader.
+func (r *Reader) Count(ctx context.Context, part source.Part, upTo int64) (int64, error) {
+	at, err := placeOf(part)
+	if err != nil {
+		return 0, err
+	}
+	const alias = "entities"
+	out, err := r.invoke(ctx, datastorepb.Datastore_RunAggregationQuery_FullMethodName, &datastorepb.RunAggregationQueryRequest{
+		ProjectId:   r.client.Project,
+		DatabaseId:  r.database,
+		PartitionId: r.partition(part.Namespace),
+		ReadOptions: r.readOptions(),
+		QueryType: &datastorepb.RunAggregationQueryRequest_AggregationQuery{AggregationQuery: &datastorepb.AggregationQuery{
+			QueryType: &datastorepb.AggregationQuery_NestedQuery{NestedQuery: r.within(at.span, r.kindQuery())},
+			Aggregations: []*datastorepb.AggregationQuery_Aggregation{{
+				Alias: alias,
+				Operator: &datastorepb.AggregationQuery_Aggregation_Count_{
+					Count: &datastorepb.AggregationQuery_Aggregation_Count{UpTo: wrapperspb.Int64(upTo)},
+				},
+			}},
+		}},
+	})
+	if status.Code(err) == codes.DeadlineExceeded && ctx.Err() == nil {
+		return 0, source.ErrCannotCount
+	}
+	if err != nil {
+		return 0, r.explain(ctx, err)
+	}
+	defer replies.Put(out)
+	response := new(datastorepb.RunAggregationQueryResponse)
+	if err := proto.Unmarshal(out.wire, response); err != nil {
+		return 0, err
+	}
+	var count int64
+	for _, result := range response.GetBatch().GetAggregationResults() {
+		count += result.GetAggregateProperties()[alias].GetIntegerValue()
+	}
+	r.billed.Add(max(1, (count+entriesPerCountRead-1)/entriesPerCountRead))
+	return count, nil
+}

@@ -1,0 +1,148 @@
+// Package dynamodb reads a DynamoDB table as Datastore entities, so that
+// it can be mirrored by the same schema, encoder and MERGE as a kind.
+//
+// Entities are marshalled datastorepb.EntityResult messages with no version and
+// no update time. Equal items give equal bytes. Every read is strongly
+// consistent, but DynamoDB has no snapshot that spans several of them.
+package dynamodb
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"cloud.google.com/go/datastore/apiv1/datastorepb"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/kindsync/kindsync/internal/messaging/awsclient"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+type item = map[string]types.AttributeValue
+
+// A Client reads any table that its client may. Failures that a retry cannot
+// mend are *problem.Error.
+type Client struct{ client *dynamodb.Client }
+
+// New returns a Client. It does no I/O.
+func New(client *dynamodb.Client) *Client { return &Client{client: client} }
+
+// Describe returns DynamoDB's estimate of the table's size, which can be six hours old.
+func (c *Client) Describe(ctx context.Context, table string) (items, bytes int64, err error) {
+	description, err := c.describe(ctx, table)
+	if err != nil {
+		return 0, 0, err
+	}
+	return aws.ToInt64(description.ItemCount), aws.ToInt64(description.TableSizeBytes), nil
+}
+
+// A scanCursor holds the names in the last key that a page reached.
+type scanCursor struct {
+	Format int      `json:"format"`
+	After  []string `json:"after"`
+}
+
+const cursorFormat = 1
+
+// Scan returns one page, of at most 1 MB of items, from a segment in
+// [0, segments). An empty cursor starts the segment, and next is nil at its end.
+// A page before the end can be empty.
+func (c *Client) Scan(ctx context.Context, table string, segment, segments int, cursor []byte) (entities [][]byte, next []byte, err error) {
+	schema, err := c.keySchema(ctx, table)
+	if err != nil {
+		return nil, nil, err
+	}
+	input := &dynamodb.ScanInput{
+		TableName: &table, ConsistentRead: new(true),
+		Segment: new(int32(segment)), TotalSegments: new(int32(segments)),
+	}
+	if len(cursor) > 0 {
+		var position scanCursor
+		if json.Unmarshal(cursor, &position) == nil && position.Format == cursorFormat {
+			input.ExclusiveStartKey = schema.itemKey(position.After)
+		}
+		if input.ExclusiveStartKey == nil {
+			return nil, nil, problem.New(problem.Conflict,
+				fmt.Sprintf("the saved position does not fit the keys of DynamoDB table %q", table), "Start a new run.")
+		}
+	}
+	page, err := c.client.Scan(ctx, input)
+	if err != nil {
+		return nil, nil, explain(err, table)
+	}
+	if entities, err = schema.entities(page.Items); err != nil || len(page.LastEvaluatedKey) == 0 {
+		return entities, nil, err
+	}
+	next, err = json.Marshal(scanCursor{Format: cursorFormat, After: schema.names(page.LastEvaluatedKey)})
+	return entities, next, err
+}
+
+// Lookup reads the items with those keys, each once and in no set order. A key
+// that no item of the table could have is missing.
+func (c *Client) Lookup(ctx context.Context, table string, keys []*datastorepb.Key) (found [][]byte, missing []*datastorepb.Key, err error) {
+	if len(keys) == 0 {
+		return nil, nil, nil
+	}
+	schema, err := c.keySchema(ctx, table)
+	if err != nil {
+		return nil, nil, err
+	}
+	var wanted []item
+	unseen := map[[2]string]*datastorepb.Key{}
+	for _, key := range keys {
+		itemKey := schema.itemKey(schema.pathNames(key))
+		if itemKey == nil {
+			missing = append(missing, key)
+		} else if id := schema.identity(itemKey); unseen[id] == nil {
+			unseen[id] = key
+			wanted = append(wanted, itemKey)
+		}
+	}
+	items, err := awsclient.BatchGet(ctx, c.client, table, wanted, true)
+	if err != nil {
+		return nil, nil, explain(err, table)
+	}
+	for _, it := range items {
+		delete(unseen, schema.identity(it))
+	}
+	for _, itemKey := range wanted {
+		if key := unseen[schema.identity(itemKey)]; key != nil {
+			missing = append(missing, key)
+		}
+	}
+	found, err = schema.entities(items)
+	return found, missing, err
+}
+
+// keySchema is asked for on every call: that costs no capacity, and a table
+// that was made again with other keys is never read by the old ones.
+func (c *Client) keySchema(ctx context.Context, table string) (keySchema, error) {
+	description, err := c.describe(ctx, table)
+	if err != nil {
+		return keySchema{}, err
+	}
+	return newKeySchema(table, description), nil
+}
+
+func (c *Client) describe(ctx context.Context, table string) (*types.TableDescription, error) {
+	out, err := c.client.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &table})
+	if awsclient.ErrorCode(err) == "ValidationException" {
+		return nil, problem.New(problem.Invalid, fmt.Sprintf("%.300q is not a DynamoDB table name", table),
+			"A name has 3 to 255 letters, digits, dots, hyphens and underscores.")
+	}
+	if err != nil {
+		return nil, explain(err, table)
+	}
+	return out.Table, nil
+}
+
+func explain(err error, table string) error {
+	subject := fmt.Sprintf("DynamoDB table %q", table)
+	if awsclient.ErrorCode(err) == "ResourceNotFoundException" {
+		return problem.New(problem.NotFound, subject+" does not exist",
+			"Check the name and AWS_REGION. The chat tables are created by the chat-tables command.")
+	}
+	return awsclient.ExplainDenial(fmt.Errorf("read %s: %w", subject, err), subject)
+}

@@ -1,0 +1,162 @@
+package dynamodb
+
+import (
+	"encoding/base64"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"cloud.google.com/go/datastore/apiv1/datastorepb"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/kindsync/kindsync/internal/bqsync/keypath"
+)
+
+// A keySchema maps a table's keys to paths, [table, pk] or [table, pk, table, sk],
+// and back. A name is a string as it is, a number in plain decimal or binary in
+// base64. It needs no mark of its type, which the table fixes.
+type keySchema struct {
+	table string
+	parts []keyPart // the partition key, then any sort key
+}
+
+type keyPart struct {
+	attribute string
+	kind      types.ScalarAttributeType
+	maxBytes  int
+}
+
+func newKeySchema(table string, description *types.TableDescription) keySchema {
+	kinds := map[string]types.ScalarAttributeType{}
+	for _, definition := range description.AttributeDefinitions {
+		kinds[aws.ToString(definition.AttributeName)] = definition.AttributeType
+	}
+	schema := keySchema{table: table, parts: make([]keyPart, len(description.KeySchema))}
+	for _, element := range description.KeySchema {
+		name := aws.ToString(element.AttributeName)
+		if element.KeyType == types.KeyTypeHash {
+			schema.parts[0] = keyPart{name, kinds[name], 2048}
+		} else {
+			schema.parts[1] = keyPart{name, kinds[name], 1024}
+		}
+	}
+	return schema
+}
+
+func (s keySchema) entities(items []item) ([][]byte, error) {
+	entities := make([][]byte, len(items))
+	for i, it := range items {
+		entity, err := toEntity(it)
+		if err != nil {
+			return nil, err
+		}
+		entity.Key = new(datastorepb.Key)
+		for _, name := range splitLong(s.names(it)) {
+			entity.Key.Path = append(entity.Key.Path,
+				&datastorepb.Key_PathElement{Kind: s.table, IdType: &datastorepb.Key_PathElement_Name{Name: name}})
+		}
+		entities[i], err = proto.MarshalOptions{Deterministic: true}.Marshal(&datastorepb.EntityResult{Entity: entity})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return entities, nil
+}
+
+// names returns the names in an item's path.
+func (s keySchema) names(it item) []string {
+	names := make([]string, len(s.parts))
+	for i, part := range s.parts {
+		switch v := it[part.attribute].(type) {
+		case *types.AttributeValueMemberS:
+			names[i] = v.Value
+		case *types.AttributeValueMemberN:
+			names[i] = plainDecimal(v.Value)
+		case *types.AttributeValueMemberB:
+			names[i] = base64.StdEncoding.EncodeToString(v.Value)
+		}
+	}
+	return names
+}
+
+// identity is names in a form that can key a map.
+func (s keySchema) identity(it item) (id [2]string) {
+	copy(id[:], s.names(it))
+	return id
+}
+
+// pathNames returns the names in key, or nil if it is not a key of this table.
+func (s keySchema) pathNames(key *datastorepb.Key) []string {
+	var names []string
+	for _, element := range key.GetPath() {
+		if element.GetKind() != s.table || key.GetPartitionId().GetNamespaceId() != "" {
+			return nil
+		}
+		names = append(names, element.GetName())
+	}
+	joined := names
+	if len(names) > len(s.parts) {
+		joined = append([]string{names[0] + names[1]}, names[2:]...)
+	}
+	if len(names) == 0 || !slices.Equal(splitLong(joined), names) {
+		return nil
+	}
+	return joined
+}
+
+// splitLong gives a partition key two elements if it is too long for a name in
+// a Datastore key. A sort key never is.
+func splitLong(names []string) []string {
+	partition, cut := names[0], keypath.MaxNameBytes
+	if len(partition) <= cut {
+		return names
+	}
+	for !utf8.RuneStart(partition[cut]) {
+		cut--
+	}
+	return append([]string{partition[:cut], partition[cut:]}, names[1:]...)
+}
+
+// itemKey reverses names. It returns nil if no item could have them.
+func (s keySchema) itemKey(names []string) item {
+	if len(names) != len(s.parts) {
+		return nil
+	}
+	key := item{}
+	for i, part := range s.parts {
+		value := part.parse(names[i])
+		if value == nil {
+			return nil
+		}
+		key[part.attribute] = value
+	}
+	return key
+}
+
+// storableDecimal matches plainDecimal's form within DynamoDB's range, 1e-130 to under 1e126.
+var storableDecimal = regexp.MustCompile(`^(0|-?[1-9]\d{0,125}(\.\d*[1-9])?|-?0\.0{0,129}[1-9](\d*[1-9])?)$`)
+
+const maxSignificantDigits = 38
+
+func (p keyPart) parse(name string) types.AttributeValue {
+	switch p.kind {
+	case types.ScalarAttributeTypeN:
+		digits := strings.Trim(strings.Replace(name, ".", "", 1), "-0")
+		if len(digits) <= maxSignificantDigits && storableDecimal.MatchString(name) {
+			return &types.AttributeValueMemberN{Value: name}
+		}
+	case types.ScalarAttributeTypeB:
+		raw, err := base64.StdEncoding.DecodeString(name)
+		if err == nil && len(raw) > 0 && len(raw) <= p.maxBytes && base64.StdEncoding.EncodeToString(raw) == name {
+			return &types.AttributeValueMemberB{Value: raw}
+		}
+	default:
+		if name != "" && len(name) <= p.maxBytes {
+			return &types.AttributeValueMemberS{Value: name}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package dynamodb
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"cloud.google.com/go/datastore/apiv1/datastorepb"
+
+	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// Name is the value of the source parameter that chooses DynamoDB.
+const Name = "dynamodb"
+
+const (
+	itemsPerSegment = 5000
+	itemsPerLookup  = 40 // of up to 400 KB each
+)
+
+// A System reads the DynamoDB tables that it is allowed to. The zero value is allowed none.
+type System struct {
+	Client *Client
+	Tables []string
+}
+
+// Traits implements source.System.
+func (System) Traits() source.Traits {
+	return source.Traits{UnpricedNote: "What AWS bills for the scan and the transfer is not included."}
+}
+
+// Open implements source.System.
+func (s System) Open(_, table string) (source.Reader, error) {
+	if !slices.Contains(s.Tables, table) {
+		return nil, problem.New(problem.Forbidden, fmt.Sprintf("parameter kind: DynamoDB table %.300q is not an allowed source", table),
+			"Add it to the service's DYNAMODB_SOURCE_TABLES; DynamoDB is off without MESSAGING_TABLE_PREFIX.")
+	}
+	return reader{s, table}, nil
+}
+
+// A reader always reads the current state, and has only the default namespace.
+type reader struct {
+	System
+	table string
+}
+
+func (reader) Now(context.Context) (time.Time, error) {
+	return time.Now().UTC().Truncate(time.Microsecond), nil
+}
+
+func (reader) LastingTime(_ context.Context, now time.Time) (time.Time, error) { return now, nil }
+
+func (r reader) At(time.Time) source.Reader { return r }
+
+func (reader) Billed() int64 { return 0 }
+
+func (reader) Namespaces(context.Context) ([]string, error) { return []string{""}, nil }
+
+func (r reader) Kinds(context.Context, string) ([]string, error) { return slices.Clone(r.Tables), nil }
+
+func (r reader) Exists(ctx context.Context, namespace string) (bool, error) {
+	_, err := r.Size(ctx, nil)
+	return err == nil && namespace == "", err
+}
+
+func (reader) Count(context.Context, source.Part, int64) (int64, error) {
+	return 0, source.ErrCannotCount
+}
+
+func (r reader) Size(ctx context.Context, _ *string) (size source.Size, err error) {
+	size.Entities, size.Bytes, err = r.Client.Describe(ctx, r.table)
+	return size, err
+}
+
+func (reader) PropertyTypes(context.Context, *string) ([]source.PropertyType, error) { return nil, nil }
+
+func (r reader) Lookup(ctx context.Context, keys []*datastorepb.Key) iter.Seq2[source.Page, error] {
+	return func(yield func(source.Page, error) bool) {
+		for some := range slices.Chunk(keys, itemsPerLookup) {
+			found, missing, err := r.Client.Lookup(ctx, r.table, some)
+			if !yield(source.Page{Entities: found, Missing: missing}, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Split starts again from the beginning, because a segment cannot start where a scan of the whole table stopped.
+func (r reader) Split(ctx context.Context, _ []source.Part, workers int) (source.Division, error) {
+	size, err := r.Size(ctx, nil)
+	d := source.Division{Parts: make([]source.Part, min(workers, 2+int(size.Entities/itemsPerSegment))), Restarts: true}
+	for i := range d.Parts {
+		d.Parts[i] = cursor{Segment: i, Segments: len(d.Parts)}.part()
+	}
+	return d, err
+}
+
+func (reader) Cuts(context.Context, source.Part, source.Part, int) ([]string, error) { return nil, nil }
+
+func (reader) Ahead(source.Part, []string) []string { return nil }
+
+// A cursor is what a source.Part's Cursor holds for DynamoDB.
+type cursor struct {
+	Segment  int    `json:"segment,omitempty"`
+	Segments int    `json:"segments,omitempty"`
+	Next     []byte `json:"cursor,omitempty"`
+}
+
+func (c cursor) part() source.Part {
+	encoded, _ := json.Marshal(c) // it holds only numbers and bytes
+	return source.Part{Cursor: encoded}
+}
+
+type scan struct {
+	reader reader
+	at     cursor
+	done   bool
+}
+
+func (r reader) Read(part source.Part) (source.Scan, error) {
+	s := &scan{reader: r, at: cursor{Segments: 1}}
+	if len(part.Cursor) == 0 {
+		return s, nil
+	}
+	return s, json.Unmarshal(part.Cursor, &s.at)
+}
+
+// Next ignores the limit, since DynamoDB bills by the size read and ends a page at 1 MB.
+func (s *scan) Next(ctx context.Context, _ int) (source.Page, error) {
+	entities, next, err := s.reader.Client.Scan(ctx, s.reader.table, s.at.Segment, s.at.Segments, s.at.Next)
+	if err == nil {
+		s.at.Next, s.done = next, next == nil
+	}
+	return source.Page{Entities: entities}, err
+}
+
+func (s *scan) Done() bool { return s.done }
+
+func (s *scan) Rest() source.Part { return s.at.part() }

@@ -1,0 +1,144 @@
+package dynamodb
+
+import (
+	"bytes"
+	"fmt"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cloud.google.com/go/datastore/apiv1/datastorepb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/kindsync/kindsync/internal/bqsync/wire"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// listWrapper is the one property of the entity that stands for a list or set
+// directly inside a list, since a Datastore array cannot hold an array.
+const listWrapper = "_list"
+
+var looksLikeWrapper = regexp.MustCompile(`^_+list$`)
+
+func toEntity(attributes item) (*datastorepb.Entity, error) {
+	properties := make(map[string]*datastorepb.Value, len(attributes))
+	for name, attribute := range attributes {
+		value, err := toValue(attribute)
+		if err != nil {
+			return nil, err
+		}
+		properties[name] = value
+	}
+	return &datastorepb.Entity{Properties: properties}, nil
+}
+
+func toValue(attribute types.AttributeValue) (*datastorepb.Value, error) {
+	switch v := attribute.(type) {
+	case *types.AttributeValueMemberNULL:
+		return &datastorepb.Value{ValueType: &datastorepb.Value_NullValue{}}, nil
+	case *types.AttributeValueMemberBOOL:
+		return &datastorepb.Value{ValueType: &datastorepb.Value_BooleanValue{BooleanValue: v.Value}}, nil
+	case *types.AttributeValueMemberS:
+		return stringValue(v.Value), nil
+	case *types.AttributeValueMemberN:
+		return numberValue(v.Value), nil
+	case *types.AttributeValueMemberB:
+		return blobValue(v.Value), nil
+	case *types.AttributeValueMemberSS:
+		return setValue(v.Value, strings.Compare, stringValue), nil
+	case *types.AttributeValueMemberNS:
+		return setValue(v.Value, func(a, b string) int { return exact(a).Cmp(exact(b)) }, numberValue), nil
+	case *types.AttributeValueMemberBS:
+		return setValue(v.Value, bytes.Compare, blobValue), nil
+	case *types.AttributeValueMemberL:
+		return listValue(v.Value)
+	case *types.AttributeValueMemberM:
+		entity, err := toEntity(v.Value)
+		return entityValue(entity), err
+	}
+	return nil, problem.New(problem.Permanent,
+		fmt.Sprintf("DynamoDB returned a value of a type that cannot be mirrored (%T)", attribute), "Upgrade Kindsync.")
+}
+
+func listValue(list []types.AttributeValue) (*datastorepb.Value, error) {
+	values := make([]*datastorepb.Value, len(list))
+	for i, element := range list {
+		value, err := toValue(element)
+		if err != nil {
+			return nil, err
+		}
+		if value.GetArrayValue() != nil {
+			value = soleProperty(listWrapper, value)
+		} else if properties := value.GetEntityValue().GetProperties(); len(properties) == 1 {
+			// One more underscore keeps a real map apart from a wrapper.
+			for name, inner := range properties {
+				if looksLikeWrapper.MatchString(name) {
+					value = soleProperty("_"+name, inner)
+				}
+			}
+		}
+		values[i] = value
+	}
+	return arrayValue(values), nil
+}
+
+// setValue sorts the members, which DynamoDB returns in no set order.
+func setValue[T any](members []T, compare func(a, b T) int, convert func(T) *datastorepb.Value) *datastorepb.Value {
+	values := make([]*datastorepb.Value, len(members))
+	for i, member := range slices.SortedFunc(slices.Values(members), compare) {
+		values[i] = convert(member)
+	}
+	return arrayValue(values)
+}
+
+func numberValue(text string) *datastorepb.Value {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		text = plainDecimal(text)
+		n, err = strconv.ParseInt(text, 10, 64)
+	}
+	if err == nil {
+		return &datastorepb.Value{ValueType: &datastorepb.Value_IntegerValue{IntegerValue: n}}
+	}
+	if f, err := strconv.ParseFloat(text, 64); err == nil && strconv.FormatFloat(f, 'f', -1, 64) == text {
+		return &datastorepb.Value{ValueType: &datastorepb.Value_DoubleValue{DoubleValue: f}}
+	}
+	value := stringValue(text)
+	value.Meaning = wire.MeaningExactNumber
+	return value
+}
+
+// plainDecimal writes one of DynamoDB's numbers with no exponent and no spare zeros.
+func plainDecimal(text string) string {
+	n := exact(text)
+	decimals, _ := n.FloatPrec()
+	return n.FloatString(decimals)
+}
+
+// exact parses a number that DynamoDB returned, and so has validated.
+func exact(text string) *big.Rat {
+	n, _ := new(big.Rat).SetString(text)
+	return n
+}
+
+func stringValue(s string) *datastorepb.Value {
+	return &datastorepb.Value{ValueType: &datastorepb.Value_StringValue{StringValue: s}}
+}
+
+func blobValue(b []byte) *datastorepb.Value {
+	return &datastorepb.Value{ValueType: &datastorepb.Value_BlobValue{BlobValue: b}}
+}
+
+func arrayValue(values []*datastorepb.Value) *datastorepb.Value {
+	return &datastorepb.Value{ValueType: &datastorepb.Value_ArrayValue{ArrayValue: &datastorepb.ArrayValue{Values: values}}}
+}
+
+func entityValue(entity *datastorepb.Entity) *datastorepb.Value {
+	return &datastorepb.Value{ValueType: &datastorepb.Value_EntityValue{EntityValue: entity}}
+}
+
+func soleProperty(name string, value *datastorepb.Value) *datastorepb.Value {
+	return entityValue(&datastorepb.Entity{Properties: map[string]*datastorepb.Value{name: value}})
+}

@@ -1,0 +1,159 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kindsync/kindsync/internal/bqsync/pattern"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// Apply returns the settings that the run of a change works with. With the zero
+// Change, they are the table's effective settings. Their Namespaces are those
+// that the table follows once the run has succeeded.
+func Apply(d Dataset, t Table, c Change) Values {
+	inherited, own := d.During(c), t.Settings.Values
+	if !c.ForDataset {
+		own = t.Settings.during(c)
+	}
+	v := inherited.with(own, func(s Setting) bool { return s.Name != namespaceName })
+	v.Namespaces = t.namespacesAfter(inherited.Namespaces, c)
+
+	// A run over every kind can change this table and then fail on another, or
+	// lift a setting without visiting this table. Neither may retype its
+	// columns or drop its kept rows later, so only a reset that reaches it does.
+	if !c.resets(jsonName) {
+		v.JSON = union(v.JSON, t.Published.JSON)
+	}
+	if !c.resets(deletesName) && t.Published.Keeps {
+		v.Deletes = Keep
+	}
+	return v
+}
+
+func (t Table) namespacesAfter(ofDataset Namespaces, c Change) Namespaces {
+	had, given := t.Settings.Namespaces, c.Values.Namespaces
+	if c.ForDataset && t.OwnNamespaces {
+		return had
+	}
+	if c.ResetsNamespaces() {
+		had = Namespaces{}
+	}
+	switch {
+	case !given.IsEmpty():
+		return had.With(given)
+	case c.KeysIn != nil && had.IsEmpty():
+		return ofDataset.With(Named(*c.KeysIn))
+	case c.ForDataset || had.IsEmpty():
+		return had.With(ofDataset.OrDefault())
+	}
+	return had
+}
+
+// Scope returns the namespaces that a change asks its run to cover, of those that the table will follow.
+func (c Change) Scope(follows Namespaces) Namespaces {
+	switch {
+	case c.KeysIn != nil:
+		return Named(*c.KeysIn).Within(follows)
+	case c.Values.Namespaces.IsEmpty():
+		return follows
+	}
+	return c.Values.Namespaces.Within(follows)
+}
+
+// Spared returns the exclude patterns that do not reach the table's kept rows until a request allows it.
+func Spared(d Dataset, t Table) []string {
+	if !t.KeptBeforeFormat2 {
+		return nil
+	}
+	return union(d.Settings.Spared, t.Settings.Spared)
+}
+
+// IncrementalProblem says why the values do not allow an incremental run, or returns nil.
+func (v Values) IncrementalProblem() *problem.Error {
+	if !v.Incremental {
+		return nil
+	}
+	if v.UpdatedField == "" {
+		return problem.BadParameter(updatedFieldName, "mode=incremental needs it", "Name an indexed property that every write changes.")
+	}
+	if rules, err := v.Rules(); err == nil && rules.Excludes(v.UpdatedField) {
+		return problem.BadParameter(updatedFieldName, fmt.Sprintf("%q is excluded, so the table has nothing to compare it with", v.UpdatedField),
+			"Narrow exclude, name another updatedField, or pass reset=updatedField.")
+	}
+	return nil
+}
+
+// CheckSize returns a problem if a change would take stored settings past their limits.
+func (s Settings) CheckSize(c Change) error {
+	after := s.during(c)
+	if len(after.Namespaces.Names) > max(MaxNamedNamespaces, len(s.Namespaces.Names)) {
+		return problem.BadParameter(namespaceName, fmt.Sprintf("at most %d namespaces can be followed by name", MaxNamedNamespaces), "Use namespace=*.")
+	}
+	for _, setting := range Registry {
+		if !setting.IsPatterns || len(Subtract(setting.get(after), setting.get(s.Values))) == 0 {
+			continue
+		}
+		if err := pattern.Check(setting.Name, setting.get(after)); err != nil {
+			return err
+		}
+		// The patterns that a reset will remove stay until its run succeeds, which it may never do.
+		if held := union(setting.get(after), setting.get(s.Values)); len(strings.Join(held, "")) > maxHeldPatternBytes {
+			return problem.BadParameter(setting.Name, "too many patterns are waiting for a reset to succeed",
+				fmt.Sprintf("Let a run with reset=%s and no new pattern succeed first.", setting.Name))
+		}
+	}
+	return nil
+}
+
+const maxHeldPatternBytes = 3 * pattern.MaxBytes
+
+// Unlifted names the settings that a change for one table resets, but that stay because the dataset has them.
+func Unlifted(d Dataset, c Change) (names []string) {
+	for _, s := range Registry {
+		if !c.ForDataset && c.resets(s.Name) && s.Name != namespaceName && len(s.get(d.Settings.Values)) > 0 &&
+			(s.addsUp || len(s.get(c.Values)) == 0) {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+// Where a value comes from.
+const (
+	FromDataset = "dataset"
+	FromTable   = "table"
+)
+
+// An Origin is one value of a table's effective settings, and where it comes from.
+type Origin struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+	From  string `json:"from"`
+}
+
+// Origins lists a table's effective settings.
+func Origins(d Dataset, t Table) (origins []Origin) {
+	effective := Apply(d, t, Change{})
+	effective.Namespaces = t.Settings.Namespaces
+	for _, s := range Registry {
+		for _, value := range s.get(effective) {
+			inherited := slices.Contains(s.get(d.Settings.Values), value)
+			from := FromTable
+			switch {
+			case s.Level == DatasetOnly:
+				continue
+			case s.Name == namespaceName:
+				inherited = inherited && !t.OwnNamespaces
+			case !s.Restriction && !s.addsUp:
+				inherited = len(s.get(t.Settings.Values)) == 0
+			}
+			if inherited {
+				from = FromDataset
+			}
+			origins = append(origins, Origin{Name: s.Name, Value: value, From: from})
+		}
+	}
+	return origins
+}

@@ -1,0 +1,110 @@
+package table
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// maxFaults bounds a table's record. Past it, the oldest faults become one.
+const maxFaults = 20
+
+// A Depth is how closely a run looks at the keys that it covers. Each includes those before it.
+type Depth int
+
+// The depths.
+const (
+	Keys     Depth = iota + 1 // which entities exist
+	Events                    // the entities that events named; this alone says nothing of other keys
+	Stamps                    // and whether their updatedField has changed
+	Entities                  // every entity, whole
+)
+
+// Coverage is a set of keys, and how closely they are looked at.
+type Coverage struct {
+	Namespaces Namespaces `json:"namespaces,omitzero"`
+	// Start and End bound a range of keys, in __order__ form. A nil Start means whole namespaces, and a nil End the end of the kind.
+	Start []byte `json:"start,omitempty"`
+	End   []byte `json:"end,omitempty"`
+	Depth Depth  `json:"depth,omitempty"`
+}
+
+// IsWhole reports whether the coverage brings every row of its namespaces up to date.
+func (c Coverage) IsWhole() bool { return c.Start == nil && c.Depth >= Stamps }
+
+func (c Coverage) reaches(needed Depth) bool {
+	return c.Depth == needed || c.Depth > needed && c.Depth != Events
+}
+
+// without returns what is left of c once done has been covered.
+func (c Coverage) without(done Coverage) (left []Coverage) {
+	rest := c
+	rest.Namespaces = c.Namespaces.Without(done.Namespaces)
+	switch {
+	case !done.reaches(c.Depth) || done.Start != nil && (c.Start == nil || !rest.Namespaces.IsEmpty()):
+		return []Coverage{c}
+	case !rest.Namespaces.IsEmpty():
+		return []Coverage{rest}
+	case done.Start == nil:
+		return nil
+	}
+	if before := c; bytes.Compare(c.Start, done.Start) < 0 {
+		if c.End == nil || bytes.Compare(done.Start, c.End) < 0 {
+			before.End = done.Start
+		}
+		left = append(left, before)
+	}
+	if after := c; done.End != nil && (c.End == nil || bytes.Compare(done.End, c.End) < 0) {
+		if bytes.Compare(c.Start, done.End) < 0 {
+			after.Start = done.End
+		}
+		left = append(left, after)
+	}
+	return left
+}
+
+// A Fault is work that a run failed to do, or damage that a verification found. It stays until later runs have covered its keys.
+type Fault struct {
+	Run    string         `json:"run"`
+	Error  *problem.Error `json:"error"`
+	Damage bool           `json:"damage,omitempty"`
+	Owed   Coverage       `json:"owed"`
+}
+
+func (t *Table) addFault(fault Fault) {
+	if t.Forgotten || fault.Owed.Namespaces.IsEmpty() {
+		return
+	}
+	// It stands for the older faults that whatever clears it would clear too.
+	older := slices.DeleteFunc(t.Faults, func(f Fault) bool { return f.Damage == fault.Damage && len(f.Owed.without(fault.Owed)) == 0 })
+	t.setFaults(append([]Fault{fault}, older...))
+}
+
+func (t *Table) setFaults(faults []Fault) {
+	t.Faults = faults[:min(len(faults), maxFaults)]
+	for _, f := range faults[len(t.Faults):] {
+		last := &t.Faults[maxFaults-1]
+		last.Owed = Coverage{Namespaces: last.Owed.Namespaces.With(f.Owed.Namespaces), Depth: max(Stamps, last.Owed.Depth, f.Owed.Depth)}
+	}
+}
+
+// clearFaults removes what a run has covered from the faults that it can settle.
+func (t *Table) clearFaults(done Coverage, settles func(Fault) bool) {
+	var left []Fault
+	for _, f := range t.Faults {
+		if !settles(f) {
+			left = append(left, f)
+			continue
+		}
+		// A failed namespace=* was not stored, so a table that does not follow them all owes only its own.
+		if f.Owed.Namespaces.All {
+			f.Owed.Namespaces = t.Settings.Namespaces
+		}
+		for _, owed := range f.Owed.without(done) {
+			f.Owed = owed
+			left = append(left, f)
+		}
+	}
+	t.setFaults(left)
+}

@@ -1,0 +1,160 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// recentRuns is how many runs a table remembers, so that an overview reads no runs.
+const recentRuns = 20
+
+// A Summary is what a table remembers of a run.
+type Summary struct {
+	ID           string        `json:"id"`
+	Mode         string        `json:"mode"`
+	State        string        `json:"state"`
+	Ended        time.Time     `json:"ended"`
+	Duration     time.Duration `json:"duration"`
+	EntitiesRead int64         `json:"entitiesRead"`
+	RowsChanged  int64         `json:"rowsChanged"`
+	Dollars      float64       `json:"dollars"`
+}
+
+// Remember adds a run to the table's recent ones.
+func (t *Table) Remember(run Summary) {
+	t.Recent = slices.Insert(t.Recent[:min(len(t.Recent), recentRuns-1)], 0, run)
+}
+
+// Effects are what a run will have done for its table if it succeeds.
+type Effects struct {
+	Settings Values   `json:"settings"` // what Apply gave
+	Covers   Coverage `json:"covers"`
+
+	Rewrites bool `json:"rewrites,omitempty"` // every row is written again, in every namespace
+	Narrows  bool `json:"narrows,omitempty"`  // the table stops following some namespace
+	IsFlush  bool `json:"isFlush,omitempty"`  // its deletes count against maxLiveDeletes
+
+	LeavesNoKeptRows bool `json:"leavesNoKeptRows,omitempty"`
+	ClearsSpared     bool `json:"clearsSpared,omitempty"`
+	// StandingMaxDeletes is the maxDeletes of a whole sync.
+	StandingMaxDeletes *int64 `json:"standingMaxDeletes,omitempty"`
+}
+
+// A Result is what a run that succeeded did.
+type Result struct {
+	Stored           Stored
+	ReadTime         time.Time
+	Parent           string
+	Merged           bool  // a MERGE ran
+	Written, Deleted int64 // rows
+	Matches          schema.Matches
+}
+
+// Configure stores a change that has taken effect, under the settings that Apply gave for it.
+func (t *Table) Configure(c Change, settings Values, narrows bool) {
+	had := t.Settings.Namespaces
+	if !c.ForDataset {
+		t.Settings = t.Settings.succeeded(c)
+		if given := c.Values.Namespaces; c.ResetsNamespaces() || !had.Covers(given) {
+			t.OwnNamespaces = !given.IsEmpty()
+		}
+	}
+	if t.Settings.Namespaces = settings.Namespaces; !narrows {
+		t.Settings.Namespaces = had.With(settings.Namespaces)
+	}
+	if c.resets(maxLiveDeletesName) {
+		t.Flushing.MaxDeletes = nil
+	}
+	t.Published.JSON, t.Published.Keeps = intersect(t.Published.JSON, settings.JSON), t.Published.Keeps && settings.KeepsDeleted()
+	t.Flushing.timeBy(settings)
+	t.Flushing.review(settings, t.SyncedAt())
+}
+
+// Succeed stores a run's change, and what the run made of the table.
+func (t *Table) Succeed(c Change, e Effects, r Result) {
+	t.Configure(c, e.Settings, e.Narrows)
+	p := &t.Published
+	p.Stored, p.ReadTime, p.Parent = r.Stored, r.ReadTime, r.Parent
+	p.Exclude, p.JSON, p.Keeps = e.Settings.Exclude, e.Settings.JSON, e.Settings.KeepsDeleted() && (p.Keeps || r.Merged)
+	p.Matches = schema.Matches{Exclude: intersect(r.Matches.Exclude, p.Exclude), JSON: intersect(r.Matches.JSON, p.JSON)}
+	p.NoKeptRows, p.Narrowed = e.LeavesNoKeptRows, p.Narrowed || e.Narrows
+	t.KeptBeforeFormat2 = t.KeptBeforeFormat2 && p.Keeps && !e.ClearsSpared
+	if e.Rewrites {
+		t.RewriteOwed, p.Synced, p.SyncedAll = "", nil, time.Time{}
+		if r.Written > 0 {
+			p.Rewritten = r.ReadTime
+		}
+	}
+	if e.Covers.IsWhole() {
+		p.noteSynced(e.Covers.Namespaces, r.ReadTime)
+	}
+	if e.IsFlush {
+		p.Flushed = r.ReadTime
+		if r.Deleted > 0 {
+			t.Flushing.count(r.Deleted, r.ReadTime)
+		}
+	}
+	t.Flushing.MaxDeletes = cmp.Or(e.StandingMaxDeletes, t.Flushing.MaxDeletes)
+	t.Flushing.review(e.Settings, t.SyncedAt())
+
+	done := e.Covers
+	if c.ResetsNamespaces() && done.Namespaces.Covers(t.Settings.Namespaces) {
+		done.Namespaces = Namespaces{All: true} // no other namespace is wanted, so none is owed
+	}
+	t.clearFaults(done, func(Fault) bool { return true })
+}
+
+func (p *Published) noteSynced(scope Namespaces, at time.Time) {
+	if scope.All {
+		p.Synced, p.SyncedAll = nil, at
+		return
+	}
+	// Only a table that follows every namespace can be asked for more names than this, and SyncedAll still holds for it.
+	if p.Synced == nil || len(p.Synced) > 2*MaxNamedNamespaces {
+		p.Synced = map[string]time.Time{}
+	}
+	for _, namespace := range scope.Names {
+		p.Synced[namespace] = at
+	}
+}
+
+// Fail records a run that was to have the given effects.
+func (t *Table) Fail(run string, cause *problem.Error, e Effects) {
+	owed := e.Covers
+	owed.Depth = min(owed.Depth, Stamps) // any sync of those keys will do
+	t.addFault(Fault{Run: run, Error: cause, Owed: owed})
+}
+
+// StopFlushes records a flush that failed because it would have passed the limit on live deletes.
+func (t *Table) StopFlushes(stop Stop, readTime time.Time) {
+	t.Flushing.count(0, readTime)
+	t.Flushing.Stop = &stop
+}
+
+// Damage is what a verification found that no later write explains.
+type Damage struct {
+	Rows        int64 // that the table should already have had right
+	Unexplained int64 // the other differences that may be such rows
+	Stale       bool  // some of the differences are in rows' contents, and not in which rows there are
+}
+
+// Verified records what a verification without repair found in the keys that it compared.
+func (t *Table) Verified(run string, compared Coverage, found Damage) {
+	if found.Rows == 0 {
+		if found.Unexplained == 0 {
+			t.clearFaults(compared, func(f Fault) bool { return f.Damage })
+		}
+		return
+	}
+	owed, remedy := Coverage{Namespaces: compared.Namespaces.Within(t.Settings.Namespaces), Depth: Keys}, "Verify again with repair=true."
+	if found.Stale {
+		owed.Depth, remedy = Entities, "Verify again with deep=true and repair=true."
+	}
+	message := fmt.Sprintf("a verification found %d rows that should have been right and are not", found.Rows)
+	t.addFault(Fault{Run: run, Error: problem.New(problem.Corrupt, message, remedy), Damage: true, Owed: owed})
+}

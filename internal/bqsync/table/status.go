@@ -1,0 +1,83 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// A State says whether a table can be relied on.
+type State string
+
+// The states, in the order in which they apply.
+const (
+	Failed     State = "failed"
+	Damaged    State = "damaged"
+	Stale      State = "stale"
+	Incomplete State = "incomplete"
+	OK         State = "ok"
+)
+
+// A Status is a table's state, and the reason for it.
+type Status struct {
+	Table    string         `json:"table"`
+	State    State          `json:"state"`
+	SyncedAt time.Time      `json:"syncedAt,omitzero"` // the last whole sync
+	DataTime time.Time      `json:"dataTime,omitzero"` // that, or a later flush
+	Run      string         `json:"run,omitempty"`     // the one that failed, or found damage
+	Error    *problem.Error `json:"error,omitempty"`
+}
+
+// StatusOf judges a table. A maxAge of zero allows a last whole sync of any age.
+func StatusOf(d Dataset, t Table, maxAge time.Duration, now time.Time) Status {
+	s := Status{Table: t.Ref.String(), State: OK, SyncedAt: t.SyncedAt(), DataTime: t.Published.ReadTime}
+	if !s.SyncedAt.IsZero() {
+		s.DataTime = later(s.SyncedAt, t.Published.Flushed)
+	}
+	explain := func(state State, message, remedy string) {
+		s.State, s.Error = state, problem.New(problem.Conflict, message, remedy)
+	}
+	failure := slices.IndexFunc(t.Faults, func(f Fault) bool { return !f.Damage })
+	switch owed := t.RewriteReason(Apply(d, t, Change{})); {
+	case t.Flushing.Stop != nil:
+		s.State, s.Run, s.Error = Failed, t.Flushing.Stop.Run, t.Flushing.Stop.Error
+	case failure >= 0:
+		s.State, s.Run, s.Error = Failed, t.Faults[failure].Run, t.explain(t.Faults[failure])
+	case len(t.Faults) > 0:
+		s.State, s.Run, s.Error = Damaged, t.Faults[0].Run, t.Faults[0].Error
+	case maxAge > 0 && !s.SyncedAt.IsZero() && now.Sub(s.SyncedAt) > maxAge:
+		explain(Stale, fmt.Sprintf("the table was last synced whole at %s", s.SyncedAt.UTC().Format(time.RFC3339)), "Sync the kind, and check its schedule.")
+	case owed != "":
+		explain(Incomplete, "every row has to be written again, because "+owed, "Sync the kind.")
+	case s.SyncedAt.IsZero() || !t.Unconfirmed.All && !t.Unconfirmed.IsEmpty():
+		explain(Incomplete, "not every namespace of the table has been synced whole", "Sync the kind, with no namespace parameter.")
+	}
+	return s
+}
+
+// explain adds to a failure how to give up namespaces that only the failed run asked for.
+func (t Table) explain(f Fault) *problem.Error {
+	unfollowed := f.Owed.Namespaces.Without(t.Settings.Namespaces)
+	if len(unfollowed.Names) == 0 || !t.IsPublished() {
+		return f.Error
+	}
+	return problem.New(f.Error.Kind, f.Error.Message, f.Error.Remedy+fmt.Sprintf(
+		" The run asked for namespace %.200s. To do without it, sync with reset=namespace and the namespaces that you want.", strings.Join(unfollowed.Labels(), ", ")))
+}
+
+// RewriteReason says why every row has to be written again to fit the settings, or returns "".
+func (t Table) RewriteReason(settings Values) string {
+	changed := ""
+	switch {
+	case !t.IsPublished():
+	case !slices.Equal(settings.Exclude, t.Published.Exclude):
+		changed = "exclude has changed"
+	case !slices.Equal(settings.JSON, t.Published.JSON):
+		changed = "json has changed"
+	}
+	return cmp.Or(t.RewriteOwed, changed)
+}

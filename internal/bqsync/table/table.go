@@ -1,0 +1,171 @@
+package table
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// A Source is what a table mirrors.
+type Source struct {
+	Project  string `json:"project"`
+	System   string `json:"system,omitempty"` // "" is Datastore
+	Database string `json:"database,omitempty"`
+	Kind     string `json:"kind"`
+}
+
+// ID names the source in a form that fits a BigQuery label.
+func (s Source) ID() string { return Digest(s.Project, s.System, s.Database, s.Kind) }
+
+func (s Source) String() string {
+	switch {
+	case s.System != "":
+		return fmt.Sprintf("table %q of source %s", s.Kind, s.System)
+	case s.Database != "":
+		return fmt.Sprintf("kind %q of database %s", s.Kind, s.Database)
+	}
+	return fmt.Sprintf("kind %q", s.Kind)
+}
+
+// Digest returns a short name for text of any length and alphabet. Stored keys and labels depend on it.
+func Digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:12])
+}
+
+// A Table is a destination, its source, its settings and its line of runs.
+type Table struct {
+	Ref    bqname.Ref `json:"ref"`
+	Source Source     `json:"source"`
+	// Settings.Namespaces are those that the table follows. It has none until a run succeeds.
+	Settings Settings `json:"settings"`
+	// OwnNamespaces means that a request for this table chose them, so kind=* leaves them alone.
+	OwnNamespaces bool `json:"ownNamespaces,omitempty"`
+	Forgotten     bool `json:"forgotten,omitempty"`
+
+	// Current has no timeout, because a submitted MERGE could still commit after it expired.
+	Current *Place  `json:"current,omitempty"`
+	Waiting []Place `json:"waiting,omitempty"`
+
+	Published Published `json:"published,omitzero"`
+	Flushing  Flushing  `json:"flushing,omitzero"`
+	Recent    []Summary `json:"recent,omitempty"` // newest first
+	Faults    []Fault   `json:"faults,omitempty"` // newest first
+	// RewriteOwed says why every row has to be written again, from when a run finds that out until one has done it.
+	// The cause may not show again: after a failed run, a dropped column is back, and empty.
+	RewriteOwed string `json:"rewriteOwed,omitempty"`
+
+	// Unconfirmed are namespaces that format 1 recorded as asked for, which may or may not have rows.
+	Unconfirmed Namespaces `json:"unconfirmed,omitzero"`
+	// KeptBeforeFormat2 means that kept rows may hold values of the Spared patterns.
+	KeptBeforeFormat2 bool `json:"keptBeforeFormat2,omitempty"`
+}
+
+// Stored is what BigQuery says of a table.
+type Stored struct {
+	Created  time.Time `json:"created,omitzero"` // tells the table from a later one of the same name
+	Modified time.Time `json:"modified,omitzero"`
+	Rows     int64     `json:"rows"`
+	Bytes    int64     `json:"bytes"`
+}
+
+// Published describes the table as the last run to succeed left it.
+type Published struct {
+	Stored
+	ReadTime time.Time `json:"readTime,omitzero"`
+	Parent   string    `json:"parent,omitempty"` // the run over every kind that the last run was part of
+
+	// The settings that the rows were written under.
+	Exclude []string       `json:"exclude,omitempty"`
+	JSON    []string       `json:"json,omitempty"`
+	Keeps   bool           `json:"keeps,omitempty"` // and so it has the __deleted__ column
+	Matches schema.Matches `json:"matches,omitzero"`
+
+	NoKeptRows bool `json:"noKeptRows,omitempty"` // known for certain
+	Narrowed   bool `json:"narrowed,omitempty"`   // it once had rows of namespaces that it no longer follows
+	// Rewritten is the read time of the last rewrite that wrote a row. A table with no row that new is an older copy.
+	Rewritten time.Time `json:"rewritten,omitzero"`
+
+	Synced    map[string]time.Time `json:"synced,omitempty"` // when each namespace was last synced whole
+	SyncedAll time.Time            `json:"syncedAll,omitzero"`
+	Flushed   time.Time            `json:"flushed,omitzero"` // when events were last applied
+}
+
+// IsPublished reports whether a run has succeeded on the table.
+func (t Table) IsPublished() bool { return !t.Published.Created.IsZero() }
+
+func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
+
+// SyncedAt returns when the namespace that is furthest behind was last synced whole, or zero if one never was.
+func (t Table) SyncedAt() (oldest time.Time) {
+	if t.Settings.Namespaces.All {
+		return t.Published.SyncedAll
+	}
+	for i, name := range t.Settings.Namespaces.Names {
+		if at := t.Published.syncedAt(name); i == 0 || at.Before(oldest) {
+			oldest = at
+		}
+	}
+	return oldest
+}
+
+func (p Published) syncedAt(namespace string) time.Time {
+	return later(p.Synced[namespace], p.SyncedAll)
+}
+
+// CurrentAt returns the time up to which a namespace's changes should be in the table, or zero if it was never synced whole.
+func (p Published) CurrentAt(namespace string) time.Time {
+	if at := p.syncedAt(namespace); !at.IsZero() {
+		return later(at, p.Flushed)
+	}
+	return time.Time{}
+}
+
+// Follow binds the table to a source, and follows it again if it was forgotten. exists says whether BigQuery has the table.
+func (t *Table) Follow(of Source, exists bool) error {
+	switch {
+	case t.Source == of && t.Forgotten:
+		t.Forgotten = false
+		if t.IsPublished() {
+			t.RewriteOwed = cmp.Or(t.RewriteOwed, "the table was forgotten")
+		}
+	case t.Source == of:
+	case t.Source.Kind != "" && (exists || t.Current != nil):
+		return problem.New(problem.Conflict, fmt.Sprintf("table %s mirrors another source, %s", t.Ref, t.Source),
+			"Pass table= with an unused name, or drop the table first.")
+	default:
+		// The restrictions stay with the name: publishing by default is the worse surprise.
+		restrictions := t.Settings
+		restrictions.Values = Values{}.with(t.Settings.Values, isRestriction)
+		*t = Table{Ref: t.Ref, Source: of, Settings: restrictions}
+	}
+	return nil
+}
+
+// Forget stops following the table, and returns the runs that have to be cancelled.
+// What decides which rows and values it holds stays.
+func (t *Table) Forget() (runs []string) {
+	t.Forgotten, t.Faults, t.Flushing = true, nil, Flushing{MaxDeletes: t.Flushing.MaxDeletes}
+	for _, s := range Registry {
+		if s.schedules {
+			s.set(&t.Settings.Values, nil)
+		}
+	}
+	for _, place := range t.line() {
+		place.Stopped, runs = true, append(runs, place.Run)
+	}
+	return runs
+}
+
+// Confirm follows the namespaces that the table was found to have rows of.
+func (t *Table) Confirm(found Namespaces) {
+	t.Settings.Namespaces, t.Unconfirmed = t.Settings.Namespaces.With(found), Namespaces{}
+}

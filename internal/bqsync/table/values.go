@@ -1,0 +1,103 @@
+// Package table holds what is stored about tables and datasets, and the rules
+// by which requests and runs change it. It does no I/O.
+//
+// A restriction is stored when its request is accepted (Accept). Every other
+// change belongs to its run (Apply), and is stored when that run succeeds (Succeed).
+package table
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+)
+
+// The values of the deletes setting.
+const (
+	Keep   = "keep"
+	Remove = "remove"
+)
+
+// Values has one field for each entry of Registry. A zero field is not set.
+type Values struct {
+	Namespaces     Namespaces    `json:"namespaces,omitzero"`
+	Exclude        []string      `json:"exclude,omitempty"`
+	ExcludeKinds   []string      `json:"excludeKinds,omitempty"`
+	JSON           []string      `json:"json,omitempty"`
+	Queue          string        `json:"queue,omitempty"`
+	Incremental    bool          `json:"incremental,omitempty"`
+	UpdatedField   string        `json:"updatedField,omitempty"`
+	Freshness      time.Duration `json:"freshness,omitempty"`
+	MaxLiveDeletes *int64        `json:"maxLiveDeletes,omitempty"`
+	PartitionBy    string        `json:"partitionBy,omitempty"` // PROPERTY or PROPERTY:UNIT
+	ClusterBy      []string      `json:"clusterBy,omitempty"`
+	Deletes        string        `json:"deletes,omitempty"`
+}
+
+// KeepsDeleted reports whether the rows of deleted entities stay.
+func (v Values) KeepsDeleted() bool { return v.Deletes == Keep }
+
+// Rules compiles the settings that decide what a row holds.
+func (v Values) Rules() (*schema.Rules, error) { return schema.NewRules(v.Exclude, v.JSON) }
+
+// Names lists the settings that have a value.
+func (v Values) Names() (names []string) {
+	for _, s := range Registry {
+		if len(s.get(v)) > 0 {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+// Differing lists the settings in which two sets of values differ.
+func (v Values) Differing(other Values) (names []string) {
+	for _, s := range Registry {
+		if !slices.Equal(s.get(v), s.get(other)) {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+// HasRestrictionsOf reports whether v restricts a table at least as much as other does.
+func (v Values) HasRestrictionsOf(other Values) bool {
+	return !slices.ContainsFunc(Registry, func(s Setting) bool {
+		return s.Restriction && s.Level != DatasetOnly && len(Subtract(s.get(other), s.get(v))) > 0
+	})
+}
+
+// with returns v with the chosen settings of top laid over it.
+func (v Values) with(top Values, chosen func(Setting) bool) Values {
+	for _, s := range Registry {
+		given := s.get(top)
+		if len(given) == 0 || !chosen(s) {
+			continue
+		}
+		if s.addsUp {
+			given = union(s.get(v), given)
+		}
+		s.set(&v, given)
+	}
+	return v
+}
+
+func isRestriction(s Setting) bool { return s.Restriction }
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+// Subtract returns the items of list that are not in sorted.
+func Subtract(list, sorted []string) (rest []string) {
+	for _, item := range list {
+		if _, found := slices.BinarySearch(sorted, item); !found {
+			rest = append(rest, item)
+		}
+	}
+	return rest
+}
+
+func intersect(list, sorted []string) []string {
+	return Subtract(list, union(Subtract(list, sorted), nil))
+}
