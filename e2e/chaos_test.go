@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -110,7 +112,13 @@ func TestChaos(t *testing.T) {
 	t.Parallel()
 	var mu sync.Mutex
 	tally := map[string]int{}
-	t.Cleanup(func() { t.Log(tally) })
+	t.Cleanup(func() {
+		t.Log(tally)
+		// A tenth of the seeds lose their permission to append, so most of those must fail. A service that failed every run would never leave a wrong table.
+		if failed, ended := tally["failed"], tally["failed"]+tally["done"]; failed > 1+ended*12/100 {
+			t.Errorf("%d of %d runs failed", failed, ended)
+		}
+	})
 	for seed := range *chaosSeeds {
 		t.Run(fmt.Sprint("seed=", seed+1), func(t *testing.T) {
 			backends := forgetfulLocks
@@ -140,7 +148,9 @@ func chaos(e *env, r *rand.Rand, note func(event string)) {
 		e.Delete(e.Key(8 + r.IntN(entities)))
 	}
 	e.Set(entities+500, []props{{"rev": 1}, {"rev": 1, "r": props{"fresh": true}}, {"rev": 1, "n": 0.5}}[r.IntN(3)])
-	path := syncKind + "?project=sandbox&dataset=d&kind=K&updatedField=rev&mode=" + []string{"full", "full", "incremental", "full&rebuild=true"}[r.IntN(4)]
+	const table = "?project=sandbox&dataset=d&kind=K"
+	mode := []string{"full", "full", "incremental", "full&rebuild=true"}[r.IntN(4)]
+	path := syncKind + table + "&updatedField=rev&mode=" + mode
 
 	var restarts sync.WaitGroup
 	s := &saboteur{seen: map[string]int{}, actions: map[string]func(){}}
@@ -182,10 +192,14 @@ func chaos(e *env, r *rand.Rand, note func(event string)) {
 	var location string
 	e.Eventually("the run is accepted", func() bool { location = post(path); return location != "" })
 	var run *runstate.Run
-	writes := 0
+	// In some seeds a restriction overtakes the run. A rebuild would rightly refuse to go on under this one.
+	writes, overtakenAt := 0, 1+r.IntN(40)
 	e.Eventually("the run ends", func() bool {
 		if writes++; !expires {
 			e.Set(8+writes*7919%entities, revised(-writes, 1+writes))
+		}
+		if writes == overtakenAt && !strings.Contains(mode, "rebuild") {
+			post(newTable + table + "&deletes=keep")
 		}
 		post("/sweep")
 		var err error
@@ -197,7 +211,11 @@ func chaos(e *env, r *rand.Rand, note func(event string)) {
 	restarts.Wait()
 
 	note(string(run.State))
+	if slices.ContainsFunc(run.Warnings, func(w string) bool { return strings.Contains(w, "started again") }) {
+		note("planned again")
+	}
 	e.URL = f.url()
+	want(e.TB, "the run of a late repeat", post(path), location)
 	switch {
 	case run.State == runstate.Done && expires:
 		e.WantEqual(now) // nothing was written meanwhile
@@ -211,8 +229,9 @@ func chaos(e *env, r *rand.Rand, note func(event string)) {
 	case !expires:
 		e.WantEqual(snapshot{At: before.ReadTime})
 	}
-	want(e.TB, "runs started", len(listRuns(e, "").Runs), 1+len(listRuns(e, "after="+run.ID).Runs))
+	others := slices.DeleteFunc(listRuns(e, "").Runs, func(r *bqsync.RunView) bool { return r.ID == run.ID || before != nil && r.ID == before.ID })
+	want(e.TB, "other runs started", len(others), 0)
 	want(e.TB, "staging tables left", fmt.Sprint(e.StagingTables()), "[]")
-	e.Sync("mode=incremental")
+	e.Sync("mode=incremental", "updatedField=rev")
 	e.WantEqual(now)
 }

@@ -102,12 +102,12 @@ func TestCancelStopsTheReadsAndLeavesTheTable(t *testing.T) {
 	gate.reached()
 	waiting := e.Begin(syncEntity, "startKey="+key(e.Key(5)))
 	last := e.Begin(verify)
-	cancel := func(id string) runstate.State {
+	cancelRun := func(id string) runstate.State {
 		return e.Do(http.MethodPost, "/runs/"+id+"/cancel", "").Want(http.StatusOK).Run().State
 	}
-	want(t, "a waiting run", cancel(waiting.ID), "cancelled")
-	want(t, "a running one", cancel(run.ID), "cancelled")
-	want(t, "the same again", cancel(run.ID), "cancelled")
+	want(t, "a waiting run", cancelRun(waiting.ID), "cancelled")
+	want(t, "a running one", cancelRun(run.ID), "cancelled")
+	want(t, "the same again", cancelRun(run.ID), "cancelled")
 	gate.open()
 	want(t, "missing rows, by the run behind them", e.WantDone(e.Await(last.ID)).Missing, 2999)
 	settle(e)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -110,4 +111,35 @@ func TestOneNamespacesSuccessDoesNotHideAnothersFailure(t *testing.T) {
 	e.Do(http.MethodGet, "/status", "").Want(http.StatusServiceUnavailable)
 	e.Sync("namespace=a")
 	e.Do(http.MethodGet, "/status", "").Want(http.StatusOK)
+}
+
+func TestADroppedTableIsMadeAgainWithoutALayoutThatNoLongerFits(t *testing.T) {
+	e := local(t, options{})
+	e.Set(1, withText(1))
+	e.Sync("clusterBy=n,s")
+	e.Set(2, props{"n": 0.5})
+	e.Sync("clusterBy=n,s") // as a schedule does
+	e.Must(e.Table().Delete(t.Context()))
+	wantWarning(t, e.Sync("clusterBy=n,s"), "clusterBy")
+	want(t, "clustering", fmt.Sprint(e.Metadata().Clustering.Fields), "[s]")
+	e.WantEqual(now)
+}
+
+func TestADroppedTablesNamesGoToThePropertiesThatRemain(t *testing.T) {
+	shared := local(t, options{})
+	for name, between := range map[string]func(*env){
+		"Synced":  func(*env) {},
+		"Created": func(e *env) { e.Post(newTable).Want(http.StatusOK) },
+	} {
+		e := shared.For(t, name)
+		e.Set(1, props{"Name": "a", "skuId": 1})
+		e.Sync()
+		e.Set(1, props{"name": "a", "skuId": 1, "skuID": 2})
+		e.Sync()
+		e.Must(e.Table().Delete(t.Context()))
+		between(e)
+		e.Sync()
+		e.WantQuery("SELECT name, skuId FROM $T", "[[a 1]]")
+		e.WantEqual(now)
+	}
 }

@@ -22,7 +22,7 @@ type (
 )
 
 const (
-	// A run samples its first batch, so a shape that comes later is set aside for a second round.
+	// A run samples its first batch, so a shape that comes later is read again into a second staging table.
 	batchSize, pastSample = 4, 12
 	// pastFloat is the first integer that FLOAT cannot hold.
 	pastFloat = 1<<53 + 1
@@ -54,7 +54,7 @@ var scenarios = []scenario{
 		e.SyncKeys("startKey="+key(1), "endKey="+key(1), "maxDeletes=9")
 	}, []string{
 		`BY SOURCE AND TRUE THEN`, `@first_key THEN`, `@end_key THEN`, `(?s)^MERGE.* VALUES \([^\n]*\)$`,
-		`^SELECT COUNT.*@end_key\)$`, `^SELECT COUNT.* WHERE \w+.__op__ = \d$`,
+		`^SELECT COUNT.*@end_key\)\) AS gone`, `^SELECT COUNT.*\(\w+.__op__ = \d\) AS gone`,
 	}},
 
 	{"second round", func(e *env) {
@@ -100,7 +100,7 @@ var scenarios = []scenario{
 		e.Do(http.MethodPost, "/bq/table/forget?table="+e.Sync().Table, "").Want(http.StatusOK)
 		e.Set(1, props{"retyped": props{"a": list{1}}, "lone": list{0.5}, "record": props{"a": 1, "b": 1}, "records": list{props{"a": 1, "b": 1}}, "many": 1})
 		e.Sync("rebuild=true")
-	}, []string{`^SELECT DISTINCT \w+.__namespace__`, `^INSERT.*CAST\(NULL AS STRUCT<'a' ARRAY<INT64>>\)`, `^INSERT.*\[CAST\(\w+.'lone'`, `^INSERT.*\[STRUCT\(`}},
+	}, []string{`^INSERT.*CAST\(NULL AS STRUCT<'a' ARRAY<INT64>>\)`, `^INSERT.*\[CAST\(\w+.'lone'`, `^INSERT.*\[STRUCT\(`}},
 
 	{"columns that a user added", func(e *env) {
 		nest := func(n any) props {
@@ -124,9 +124,9 @@ var scenarios = []scenario{
 		e.Sync()
 		e.Sync("mode=full")
 		e.Verify()
-		e.Sync("deletes=remove")
+		e.Sync("deletes=remove", "discardKept=1")
 	}, []string{
-		`BY SOURCE .* THEN UPDATE SET __deleted__ = @read_time`, `__deleted__ = NULL`, `^SELECT COUNT.*\w+.__deleted__ IS NULL AND`,
+		`BY SOURCE .* THEN UPDATE SET __deleted__ = @read_time`, `__deleted__ = NULL`, `^SELECT COUNT.*IS NOT NULL\) AS kept`, `^SELECT COUNT.*IS NOT NULL AND \(FALSE OR .*@namespaces\)\)\) AS found`,
 		`AND NOT \(\w+.__deleted__ IS NOT NULL\)`, `(?s)IS NOT NULL AS deleted.*@namespaces\)\) AS \w+`,
 	}},
 
@@ -136,6 +136,29 @@ var scenarios = []scenario{
 		e.Delete(e.Key(1))
 		e.Sync("deletes=keep")
 	}, []string{`AND NOT \(FALSE\)`, `SET __deleted__ = @read_time`}},
+
+	{"restrictions on kept rows", func(e *env) {
+		secret := props{"ssn": 1, "n": 1}
+		holder := func(n any) props {
+			return props{"ssn": list{1}, "n": n, "doc": secret, "record": props{"ssn": secret, "doc": secret}, "records": list{props{"deep": list{props{"ssn": 1, "doc": secret}}}}}
+		}
+		e.Put(sandboxtest.Entity(e.Key(1), holder(1)), sandboxtest.Entity(e.Key(2), holder(secret)), sandboxtest.Entity(sandboxtest.In("other", e.Key(1)), nil))
+		e.Sync("deletes=keep", "json=^doc$", "namespace=*")
+		addUserColumns(e)
+		e.Delete(e.Key(1), e.Key(2))
+		e.Sync()
+		e.Sync("exclude=ssn", "reset=namespace", "discardKept=2")
+		e.Query("UPDATE $T SET n = 1 WHERE TRUE")
+		e.Sync("json=^record$", "discardKept=2")
+		e.Put(sandboxtest.Entity(sandboxtest.In("gone", e.Key(1)), nil))
+		e.Sync("namespace=*")
+		e.Delete(sandboxtest.In("gone", e.Key(1)))
+		e.Sync("namespace=gone")
+	}, []string{
+		`(?s)^SELECT \* FROM \(SELECT DISTINCT 0 AS place.*UNNEST\(_e\d.'deep'\).*__deleted__ IS NOT NULL`, `(?s)AS place.*AND NOT EXISTS`,
+		`(?s)^MERGE.*ARRAY\(SELECT STRUCT\(.*@digests\), NULL.*IFNULL\(\w+.__deleted__`, `BY SOURCE AND NOT \(.*\) THEN DELETE`,
+		`^SELECT COUNT.*\(TRUE AND .* OR NOT \(.*AS found`, `^SELECT COUNT.*'record' IS NOT NULL\)\) AS loses`, `^SELECT DISTINCT \w+.__namespace__ FROM`,
+	}},
 
 	{"timestamp stamps", incremental("at", props{"at": noon}), []string{`UNIX_MICROS\(\w+.'at'\) AS stamp`}},
 	{"integer stamps", incremental("at", props{"at": 1}), []string{`(?s)MIN\(\w+.stamp_int\).* \w+.'at' AS stamp`}},
@@ -175,8 +198,9 @@ var scenarios = []scenario{
 		}
 		e.Fill(1, batchSize+1, func(int) props { return wide(pastFloat) })
 		e.Set(batchSize+2, wide(0.5))
-		e.Sync()
-	}, []string{`(?s)^MERGE.*UNION ALL`}},
+		e.Sync("deletes=keep")
+		e.Sync("exclude=1$")
+	}, []string{`(?s)^MERGE.*UNION ALL`, `(?s)^MERGE.*IFNULL\(\w+.__deleted__`}},
 	{"awkward table", func(e *env) {
 		e.Set(1, props{"Ünï code-1": 1})
 		e.Sync("project=example.com:my-project", "table=Ünï code-1")
@@ -201,7 +225,7 @@ func incremental(field string, properties props) func(*env) {
 	}
 }
 
-// awkward uses the names at every depth, in a merge, a comparison and a swap.
+// awkward uses the names at every depth, in a merge, a comparison, a swap and the clearing of a kept row.
 func awkward(names ...string) func(*env) {
 	return func(e *env) {
 		all := func(value any) props {
@@ -220,6 +244,10 @@ func awkward(names ...string) func(*env) {
 		e.Sync("mode=incremental", "updatedField="+names[0])
 		e.Set(2, nest(0.5))
 		e.Sync("maxDeletes=9")
+		e.Set(2, props{"record": all(all(1)), "records": list{props{"doc": all(1)}}})
+		e.Sync("deletes=keep", "json=^doc$", "reset=updatedField")
+		e.Delete(e.Key(2))
+		e.Sync(`exclude=^records?\.([^d]|d[^o])`, `exclude=doc\.`)
 	}
 }
 

@@ -241,7 +241,7 @@ func (p *Plan) decideKept(in Input, target Target) {
 	p.Kept = Kept{
 		// A rebuild may change any type, so it cannot carry rows that it does not read.
 		Marks:            keeps && !p.InfersAfresh,
-		MayExist:         target.HasDeletedColumn && !(was.NoKeptRows && target.Modified.Equal(was.Modified)),
+		MayExist:         target.HasDeletedColumn && (!was.NoKeptRows || !target.Modified.Equal(was.Modified)),
 		IncludesUnmarked: target.Exists && (keeps || lostMarks),
 	}
 	if !p.Publishes {
