@@ -1,11 +1,11 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
-TAGS := browser,checksql,dynamodb
+TAGS := browser,checksql,dynamodb,upgrade
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unreleased)
 LDFLAGS := -X github.com/kindsync/kindsync/internal/app.Version=$(VERSION)
-DYNAMODB_PACKAGES := ./internal/messaging/... ./internal/httpapi/chat ./internal/bqsync/dynamosource ./cmd/chat-tables
+DYNAMODB_PACKAGES := ./internal/messaging/... ./internal/httpapi/chat ./internal/bqsync/source/dynamodb ./cmd/chat-tables
 
-.PHONY: help demo build test lint check-sql test-browser test-dynamodb test-cloud chaos fuzz bench dist deploy
+.PHONY: help demo build test lint check-sql test-browser test-dynamodb test-upgrade test-cloud chaos model fuzz bench dist deploy
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-14s %s\n", $$1, $$2}'
@@ -41,12 +41,18 @@ test-dynamodb: ## Test against DYNAMODB_ENDPOINT, or else the moto_server on PAT
 	go test -race -tags dynamodb $(DYNAMODB_PACKAGES)
 	go test -race -tags dynamodb -run DynamoDB ./e2e
 
+test-upgrade: ## Open state that the released server, built from git history, has written
+	go test -tags upgrade ./e2e/upgrade
+
 test-cloud: ## Run the end-to-end tests against the service deployed in PROJECT and REGION
 	@deploy/test-cloud.sh
 
 chaos: ## Kill real servers under injected faults, for 500 seeds
 	go test -timeout 2h -parallel 4 -run TestChaos -v ./e2e -chaos.seeds 500 > chaos.log; \
 	status=$$?; grep -Ev '^(=== |    --- PASS)' chaos.log; exit $$status
+
+model: ## Check 2,000 random sequences of requests against a model of the settings
+	go test -timeout 3h ./e2e/model -sequences 2000
 
 fuzz: ## Fuzz the transcoder against its oracle for ten minutes
 	go test -run '^$$' -fuzz . -fuzztime 10m ./internal/bqsync/rowenc
