@@ -133,9 +133,12 @@ func TestExcludeReachesKeptRows(t *testing.T) {
 	wantChanges(t, e.Sync("exclude=ssn"), 0, 0, 0)
 }
 
-func TestResettingNamespaceCountsKeptRows(t *testing.T) {
+func TestKeptRowsOfOtherNamespacesAreCounted(t *testing.T) {
 	e := withKeptRows(t, numbered)
 	putIn(e, "a", 1, numbered(1))
+	e.Sync("reset=namespace", "namespace=(default)")
+	// The table is left out of this run, but its exclude would reach it later.
+	e.Post(syncKind, "kind=*", "namespace=a", "exclude=^n$").WantError(http.StatusConflict, "2 of the rows")
 	e.Post(syncKind, "reset=namespace", "namespace=a").WantError(http.StatusConflict, "2 of the rows")
 	wantChanges(t, e.Sync("reset=namespace", "namespace=a", "discardKept=2"), 1, 0, 3)
 }

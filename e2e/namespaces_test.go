@@ -1,8 +1,13 @@
 package e2e
 
 import (
+	"context"
 	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
+
+	"google.golang.org/api/googleapi"
 
 	"github.com/kindsync/kindsync/internal/sandbox/sandboxtest"
 )
@@ -107,4 +112,23 @@ func TestAMisspeltNamespaceIsRefused(t *testing.T) {
 	// A tenant that has gone can still be named, so that its rows go.
 	e.Delete(sandboxtest.In("acme", e.Key(1)))
 	wantChanges(t, e.Sync("namespace=acme"), 0, 0, 1)
+}
+
+func TestRowsThatAFailedRunPublishedUnseenAreRemoved(t *testing.T) {
+	e := withTenants(t)
+	e.Sync("namespace=acme")
+	var submitted atomic.Bool
+	e.Backends.BigQuery.SetFaults(bigQueryFaults{LostJobReplyRate: 1})
+	e.Backends.BigQuery.Intercept(func(_ context.Context, call bigQueryCall) error {
+		if strings.HasPrefix(call.Method, "jobs.") && call.Method != "jobs.run" && submitted.Swap(true) {
+			return &googleapi.Error{Code: http.StatusForbidden, Message: "no", Errors: []googleapi.ErrorItem{{Reason: "accessDenied"}}}
+		}
+		return nil
+	})
+	wantFailed(t, e.Try(syncKind, "namespace=*"), "read a job")
+	e.Backends.BigQuery.Intercept(nil)
+	e.Backends.BigQuery.SetFaults(bigQueryFaults{})
+	e.Eventually("its MERGE ends", func() bool { return len(e.Rows()) == 3 })
+	e.Sync()
+	wantNamespaces(e, "[[acme 1]]")
 }

@@ -85,12 +85,12 @@ func (g *Gate) CheckDataset(ctx context.Context, request plan.Request) (*Dataset
 func (g *Gate) CheckKeptRows(ctx context.Context, d *Dataset, syncs func(*table.Table) bool) error {
 	harmed := make([]int64, len(d.Tables))
 	err := parallel.Each(ctx, d.Tables, func(ctx context.Context, i int, t *table.Table) (err error) {
-		request := d.Request.ForChild(t.Source.Kind, t.Ref.Table)
-		if !syncs(t) {
-			request = request.Additions(t.Source)
+		in := plan.Input{Request: d.Request.ForChild(t.Source.Kind, t.Ref.Table), Dataset: d.Stored, Table: *t, Traits: g.Sources[t.Source.System].Traits()}
+		if !syncs(t) || plan.Intend(in).Scope().IsEmpty() {
+			in.Request = in.Request.Additions(t.Source)
 		}
-		if plan.MayHarm(plan.Input{Request: request, Dataset: d.Stored, Table: *t, Traits: g.Sources[t.Source.System].Traits()}) {
-			harmed[i], err = g.harmedKeptRows(ctx, request, d.Stored)
+		if plan.MayHarm(in) {
+			harmed[i], err = g.harmedKeptRows(ctx, in.Request, d.Stored)
 		}
 		return err
 	})

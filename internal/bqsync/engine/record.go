@@ -17,7 +17,7 @@ func record(t *table.Table, run *runstate.Run, metadata *bigquery.TableMetadata)
 	})
 	switch {
 	case run.Outcome == runstate.Failed && p.Publishes:
-		t.Fail(run.ID, run.Error, p.Effects)
+		t.Fail(run.ID, run.Error, p.Effects, len(run.Work.Jobs) > 0)
 		if run.Work.HitDeleteLimit && p.LiveLimit != nil {
 			t.StopFlushes(table.Stop{Run: run.ID, Limit: *p.LiveLimit, Error: run.Error}, run.ReadTime)
 		}

@@ -44,7 +44,7 @@ func (t Target) Questions(stored table.Table, checked time.Time) (q Questions) {
 		q.Namespaces = table.Namespaces{All: true}
 	}
 	was := stored.Published
-	q.Restored = (len(was.Exclude) > 0 || was.Narrowed) && !t.Modified.Equal(checked) && t.rewriteReason(stored) == "" && stored.RewriteOwed == ""
+	q.Restored = (len(was.Exclude) > 0 || was.HadOthers) && !t.Modified.Equal(checked) && t.rewriteReason(stored) == "" && stored.RewriteOwed == ""
 	return q
 }
 

@@ -44,7 +44,7 @@ func (d *Destination) Inspect(ctx context.Context, checked time.Time) error {
 		return err
 	}
 	follows := scopeOf(d.stored.Settings.Namespaces.With(d.Target.Namespaces))
-	found, err := queryOne[warehouse.Found](ctx, d, rows.Count(warehouse.Search{Values: values, Scope: follows, Outside: d.stored.Published.Narrowed}))
+	found, err := queryOne[warehouse.Found](ctx, d, rows.Count(warehouse.Search{Values: values, Scope: follows, Outside: d.stored.Published.HadOthers}))
 	d.Target.HoldsRestricted, d.Target.Newest = found.Rows > 0, found.Newest.Timestamp
 	return err
 }

@@ -60,7 +60,7 @@ func (t *tableRecord) convertFormat1(body []byte) error {
 		t.Current.Reads = old.Namespaces
 	}
 	if f := old.Failure; f != nil {
-		t.Fail(f.ID, f.Error, table.Effects{Covers: table.Coverage{Namespaces: old.Failing, Depth: plan.DepthOfFormat1(f.Mode)}})
+		t.Fail(f.ID, f.Error, table.Effects{Covers: table.Coverage{Namespaces: old.Failing, Depth: plan.DepthOfFormat1(f.Mode)}}, false)
 	}
 	return nil
 }

@@ -82,7 +82,7 @@ func (t *Table) Succeed(c Change, e Effects, r Result) {
 	p.Stored, p.ReadTime, p.Parent = r.Stored, r.ReadTime, r.Parent
 	p.Exclude, p.JSON, p.Keeps = e.Settings.Exclude, e.Settings.JSON, e.Settings.KeepsDeleted() && (p.Keeps || r.Merged)
 	p.Matches = schema.Matches{Exclude: intersect(r.Matches.Exclude, p.Exclude), JSON: intersect(r.Matches.JSON, p.JSON)}
-	p.NoKeptRows, p.Narrowed = e.LeavesNoKeptRows, p.Narrowed || e.Narrows
+	p.NoKeptRows, p.HadOthers = e.LeavesNoKeptRows, p.HadOthers || e.Narrows
 	t.KeptBeforeFormat2 = t.KeptBeforeFormat2 && p.Keeps && !e.ClearsSpared
 	if e.Rewrites {
 		t.RewriteOwed, p.Synced, p.SyncedAll = "", nil, time.Time{}
@@ -123,8 +123,11 @@ func (p *Published) noteSynced(scope Namespaces, at time.Time) {
 	}
 }
 
-// Fail records a run that was to have the given effects.
-func (t *Table) Fail(run string, cause *problem.Error, e Effects) {
+// Fail records a run that was to have the given effects. With submitted, its jobs may have succeeded unseen.
+func (t *Table) Fail(run string, cause *problem.Error, e Effects, submitted bool) {
+	if submitted && t.IsPublished() && !t.Settings.Namespaces.Covers(e.Covers.Namespaces) {
+		t.Published.HadOthers = true
+	}
 	owed := e.Covers
 	owed.Depth = min(owed.Depth, Stamps) // any sync of those keys will do
 	t.addFault(Fault{Run: run, Error: cause, Owed: owed})

@@ -43,7 +43,7 @@ func succeeds(covers table.Coverage, adjust ...func(*table.Effects, *table.Resul
 
 func fails(covers table.Coverage) event {
 	return func(t *table.Table, _ time.Time) {
-		t.Fail("run", problem.New(problem.Permanent, "no", "Mend it."), table.Effects{Covers: covers})
+		t.Fail("run", problem.New(problem.Permanent, "no", "Mend it."), table.Effects{Covers: covers}, false)
 	}
 }
 

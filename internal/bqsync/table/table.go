@@ -90,7 +90,7 @@ type Published struct {
 	Matches schema.Matches `json:"matches,omitzero"`
 
 	NoKeptRows bool `json:"noKeptRows,omitempty"` // known for certain
-	Narrowed   bool `json:"narrowed,omitempty"`   // it once had rows of namespaces that it no longer follows
+	HadOthers  bool `json:"hadOthers,omitempty"`  // it has been sent rows of namespaces that it does not follow
 	// Rewritten is the read time of the last rewrite that wrote a row. A table with no row that new is an older copy.
 	Rewritten time.Time `json:"rewritten,omitzero"`
 
