@@ -74,7 +74,7 @@ func TestEventsInAnyOrderEndInAnEqualTable(t *testing.T) {
 	settle(e)
 	e.WantEqual(now)
 
-	// A flush that was queued behind another may find no marks left, and reads nothing.
+	// A flush that was queued behind another may find no changed keys left, and reads nothing.
 	runs := listRuns(e, "").Runs
 	last := runs[slices.IndexFunc(runs, func(run *bqsync.RunView) bool { return run.EntitiesRead > 0 })]
 	want(t, "mode and entitiesRead of the last flush", [2]any{last.Mode, last.EntitiesRead}, [2]any{plan.Live, int64(1)})

@@ -86,7 +86,7 @@ func prepare(t tester, exclude []string, shape func(int) props, count int) (enco
 			dst = must(encoder.Append(dst[:0], r))
 		}
 		if encoder.Profile() != nil {
-			t.Fatalf("an entity was set aside")
+			t.Fatalf("an entity needed new columns")
 		}
 	}, results
 }

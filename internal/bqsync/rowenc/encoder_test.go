@@ -119,7 +119,7 @@ func TestReportsMerge(t *testing.T) {
 		for name := range misfits {
 			misfits[name] = "x"
 		}
-		// The last entity is set aside, so its misfit is counted when it is read again.
+		// The last entity needs new columns, so its misfit is counted when it is read again.
 		total.Merge(scan(s, entities(misfits, props{"p000": true}, props{"p000": true, "new": 1})).Report())
 	}
 	var count int64

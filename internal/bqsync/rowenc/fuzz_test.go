@@ -64,7 +64,7 @@ func FuzzAppend(f *testing.F) {
 		got = must(plan.NewEncoder(readTime).Append(nil, msg))
 		r := must(must(rowcheck.NewDecoder(s.Staging(), plan.Descriptor())).Decode(got))
 		if needsColumns(r) {
-			t.Fatal("set aside again after Extend")
+			t.Fatal("new columns were needed again after Extend")
 		}
 		if facts.unknownType {
 			return

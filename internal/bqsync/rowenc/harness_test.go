@@ -110,7 +110,7 @@ func encode(t tester, s *schema.Schema, rules *schema.Rules, o rowenc.Options, a
 func needsColumns(r row) bool { return r[schema.ColOp] == int64(rowenc.OpNeedsColumns) }
 
 // run does what a sync does, with state stored and loaded on the way: it
-// infers from a sample, copies, extends for what was set aside and copies again.
+// infers from a sample, copies, extends for what needed new columns and copies again.
 func run(t tester, published *schema.Schema, rules *schema.Rules, sample, all []*pb.Entity) (first, second pass) {
 	t.Helper()
 	first = encode(t, stored(infer(published, rules, sample)), rules, source, all)
@@ -124,7 +124,7 @@ func run(t tester, published *schema.Schema, rules *schema.Rules, sample, all []
 	second = encode(t, stored(schema.Extend(first.schema, &profile, rules)), rules, source, all)
 	for i, r := range second.rows {
 		if needsColumns(r) && needsColumns(first.rows[i]) {
-			t.Fatalf("set aside again after Extend: %v\nschema: %s", all[i], must(json.Marshal(second.schema)))
+			t.Fatalf("new columns were needed again after Extend: %v\nschema: %s", all[i], must(json.Marshal(second.schema)))
 		}
 	}
 	return first, second

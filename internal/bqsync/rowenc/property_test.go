@@ -174,7 +174,7 @@ func TestOrderDecidesNothing(t *testing.T) {
 			t.Fatalf("the order of properties on the wire changed the rows or the report")
 		}
 		if a.report.NeedNewColumns > 0 {
-			t.Fatalf("%d entities were set aside though all were observed", a.report.NeedNewColumns)
+			t.Fatalf("%d entities needed new columns though all were observed", a.report.NeedNewColumns)
 		}
 	})
 }
