@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"bufio"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -16,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/kindsync/kindsync/internal/sandbox/eventarc"
+	"github.com/kindsync/kindsync/internal/sandbox/sandboxtest"
 )
 
 var binaryDir string
@@ -25,10 +24,7 @@ var serverBinary = sync.OnceValues(func() (path string, err error) {
 		return "", err
 	}
 	path = filepath.Join(binaryDir, "server")
-	if output, err := exec.Command("go", "build", "-o", path, "../cmd/server").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, output)
-	}
-	return path, nil
+	return path, sandboxtest.BuildServer("..", path)
 })
 
 func removeServerBinary() {
@@ -37,26 +33,19 @@ func removeServerBinary() {
 	}
 }
 
-// A process is cmd/server, running.
-type process struct {
-	url    string
-	cmd    *exec.Cmd
-	exited chan struct{}
-}
-
 // A fleet is the processes behind one queue. Like Cloud Run, it replaces those that die.
 type fleet struct {
 	e        *env
 	settings settings
 
 	mu        sync.Mutex
-	processes []*process
+	processes []*sandboxtest.Process
 	closed    bool
 }
 
 func startFleet(e *env, size int, s settings) *fleet {
 	e.TB.Helper()
-	f := &fleet{e: e, settings: s, processes: make([]*process, size)}
+	f := &fleet{e: e, settings: s, processes: make([]*sandboxtest.Process, size)}
 	e.TB.Cleanup(f.close)
 	for i := range size {
 		e.Must(f.start(i))
@@ -65,62 +54,28 @@ func startFleet(e *env, size int, s settings) *fleet {
 	return f
 }
 
-func (f *fleet) start(i int) (err error) {
-	// Another test may take the port between its being found free and used.
-	for range 5 {
-		if f.processes[i], err = f.launch(); err == nil {
-			var urls []string
-			for _, p := range f.processes {
-				if p != nil {
-					urls = append(urls, p.url)
-				}
-			}
-			f.e.Backends.Tasks.SetTargets(urls...)
-			return nil
-		}
-	}
-	return err
-}
-
-func (f *fleet) launch() (*process, error) {
+func (f *fleet) start(i int) error {
 	binary, err := serverBinary()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
+	if f.processes[i], err = f.e.Launch(binary, f.settings, &logs); err != nil {
+		return err
 	}
-	port := free.Addr().(*net.TCPAddr).Port
-	_ = free.Close()
-	p := &process{url: fmt.Sprint("http://127.0.0.1:", port), cmd: exec.Command(binary), exited: make(chan struct{})}
-	for name, value := range f.e.Environment(f.settings, port) {
-		p.cmd.Env = append(p.cmd.Env, name+"="+value)
+	var urls []string
+	for _, p := range f.processes {
+		if p != nil {
+			urls = append(urls, p.URL)
+		}
 	}
-	pipe, err := p.cmd.StderrPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := p.cmd.Start(); err != nil {
-		return nil, err
-	}
-	log := bufio.NewReader(pipe)
-	first, _ := log.ReadString('\n')
-	go func() {
-		_, _ = io.Copy(&logs, log)
-		_ = p.cmd.Wait()
-		close(p.exited)
-	}()
-	if !strings.Contains(first, `"serving"`) {
-		return nil, fmt.Errorf("the server said %s", first)
-	}
-	return p, nil
+	f.e.Backends.Tasks.SetTargets(urls...)
+	return nil
 }
 
 func (f *fleet) url() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.processes[0].url
+	return f.processes[0].URL
 }
 
 // replace signals every process, and starts others once they have gone. It returns their exit codes.
@@ -129,13 +84,12 @@ func (f *fleet) replace(signal syscall.Signal, signalled func()) (codes []int) {
 	defer f.mu.Unlock()
 	if !f.closed {
 		for _, p := range f.processes {
-			_ = p.cmd.Process.Signal(signal)
+			p.Signal(signal)
 		}
 	}
 	signalled()
 	for i, p := range f.processes {
-		<-p.exited
-		codes = append(codes, p.cmd.ProcessState.ExitCode())
+		codes = append(codes, p.Wait())
 		if !f.closed {
 			if err := f.start(i); err != nil {
 				panic(err)
@@ -151,8 +105,7 @@ func (f *fleet) close() {
 	f.closed = true
 	for _, p := range f.processes {
 		if p != nil {
-			_ = p.cmd.Process.Kill()
-			<-p.exited
+			p.Kill()
 		}
 	}
 }
