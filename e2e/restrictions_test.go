@@ -206,6 +206,13 @@ func TestAKindThatHasATableGetsNoOther(t *testing.T) {
 
 	wantWarning(t, e.Sync(), "already has table sandbox:d.users")
 	wantPublished(e, "password tmp")
+
+	// A name that was used and given up is as new.
+	e.Sync("table=users", "exclude=password")
+	forget(e)
+	e.Query("DROP TABLE $T")
+	wantWarning(t, e.Sync(), "already has table sandbox:d.users")
+	wantPublished(e, "tmp")
 }
 
 func TestATablesOwnSettingsWinOverItsDatasets(t *testing.T) {
@@ -330,4 +337,16 @@ func TestARestoredCopyIsRestrictedAgain(t *testing.T) {
 		c.mend(e)
 		wantPublished(e, "")
 	}
+}
+
+func TestACopyOlderThanAResetIsFilledAgain(t *testing.T) {
+	e := local(t, options{})
+	e.Set(1, props{"rev": 1, "ssn": person(1)["ssn"]})
+	e.Sync("mode=incremental", "updatedField=rev")
+	e.Sync("exclude=ssn")
+	copyTable(e, "K", "K_old")
+	e.Sync("reset=exclude")
+	copyTable(e, "K_old", "K")
+	wantWarning(t, e.Sync(), "restored from an older copy")
+	wantPublished(e, "ssn")
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/sandbox/sandboxtest"
 )
 
 func statuses(e *env, query string) []table.Status {
@@ -168,4 +169,46 @@ func TestEventsOfATablesFormerKindAreDropped(t *testing.T) {
 	e.Eventually("the flush has ended", func() bool { run := listRuns(e, "").Runs[0]; return run.Mode == "live" && run.State.Ended() })
 	e.WantQuery("SELECT __key__ FROM $T ORDER BY 1", `[[["KOther",1]] [["KOther",2]]]`)
 	wantPublished(e, "password tmp")
+}
+
+func TestARefusedRoutineSyncIsAFailure(t *testing.T) {
+	e := withKeptRows(t, numbered)
+	e.Post(syncKind, "reset=deletes").Want(http.StatusConflict)
+	e.Post(syncKind, "database=other").Want(http.StatusConflict)
+	want(t, "after the caller's mistakes", states(e, ""), "K ok")
+
+	copyTable(e, "K", "K_old")
+	e.Sync("reset=deletes", "discardKept=2")
+	copyTable(e, "K_old", "K")
+	wantFailed(t, e.Try(syncKind, "kind=*"), "1 of 1 kinds")
+	want(t, "after kind=*", states(e, ""), "K failed")
+	e.Sync("discardKept=2")
+	want(t, "after the remedy", states(e, ""), "K ok")
+
+	copyTable(e, "K_old", "K")
+	e.Post(syncKind).WantError(http.StatusConflict, "would remove 2 of the rows", "sandbox:d.K")
+	want(t, "after a plain sync", states(e, ""), "K failed")
+	e.Sync("deletes=keep")
+	wantKept(e, "[[1] [2]]")
+	want(t, "after the other remedy", states(e, ""), "K ok")
+}
+
+func TestTheRemedyForACancelledFirstRunKeepsItsNamespace(t *testing.T) {
+	e := local(t, options{})
+	e.Put(sandboxtest.Entity(sandboxtest.In("b", e.Key(1)), numbered(1)))
+	cancelled(e, "namespace=b")
+	if s := statuses(e, "")[0]; s.State != table.Incomplete || !strings.Contains(s.Error.Remedy, "with its namespace") {
+		t.Errorf("the table is %s, with the remedy %q", s.State, s.Error.Remedy)
+	}
+}
+
+func TestTablesShowsTheLimitThatMaxDeletesLeaves(t *testing.T) {
+	e := local(t, options{})
+	e.Set(1, numbered(1))
+	e.Sync("maxDeletes=7")
+	var reply struct {
+		Tables []struct{ Settings []table.Origin }
+	}
+	e.Do(http.MethodGet, "/tables", "").Decode(&reply)
+	want(t, "settings", fmt.Sprint(reply.Tables[0].Settings), "[{namespace (default) table} {maxLiveDeletes 7 maxDeletes}]")
 }

@@ -5,6 +5,7 @@ package upgrade
 import (
 	"testing"
 
+	"github.com/kindsync/kindsync/internal/bqsync"
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
@@ -57,18 +58,23 @@ func TestARewriteGoesOn(t *testing.T) {
 }
 
 func TestARunThatKeepsRowsGoesOn(t *testing.T) {
-	for name, c := range map[string]struct{ earlier, own []string }{
-		"as the table did":   {earlier: []string{"deletes=keep"}},
-		"for the first time": {own: []string{"deletes=keep"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := outdated(t, entities, c.earlier...)
-			wantChanges(t, s.finishCopy(s.beginUntil(midCopy, syncKind, c.own...), entities), 1, entities-1, 1)
-			s.WantQuery("SELECT n FROM $T WHERE __deleted__ IS NOT NULL", "[[1]]")
-			s.WantEqual(now)
-			s.wantState(table.OK)
-		})
+	wantKept := func(s *service, run *bqsync.RunView) {
+		wantChanges(t, run, 1, entities-1, 1)
+		s.WantQuery("SELECT n FROM $T WHERE __deleted__ IS NOT NULL", "[[1]]")
+		s.WantEqual(now)
+		s.wantState(table.OK)
 	}
+	t.Run("as the table did", func(t *testing.T) {
+		s := outdated(t, entities, "deletes=keep")
+		wantKept(s, s.finishCopy(s.beginUntil(midCopy, syncKind), entities))
+	})
+	// A table that does not have __deleted__ yet cannot be told from one that has lost it, so this run starts again.
+	t.Run("for the first time", func(t *testing.T) {
+		s := outdated(t, entities)
+		id := s.beginUntil(midCopy, syncKind, "deletes=keep")
+		s.upgrade()
+		wantKept(s, s.WantDone(s.Await(id)))
+	})
 }
 
 func TestARunThatStartsAgainSparesKeptRows(t *testing.T) {

@@ -129,13 +129,14 @@ func TestKeptRowsOutliveAResetThatNeverRan(t *testing.T) {
 	s.WantQuery("SELECT n FROM $T", "[[1]]")
 }
 
-func TestKeepingThatHasNotMergedYetCostsNoRewrite(t *testing.T) {
+func TestKeepingThatHasNotMergedYetCostsOneRewrite(t *testing.T) {
 	s := released(t)
 	s.Fill(1, 3, revised(1))
 	s.Sync(incremental...)
 	// Nothing differs, so the table does not get its __deleted__ column.
 	wantRead(t, s.Sync("deletes=keep"), plan.Incremental, 0)
 	s.upgrade()
+	wantRead(t, s.Sync(), plan.Full, 3) // format 1 does not say whether the column was dropped
 	wantRead(t, s.Sync(), plan.Incremental, 0)
 	s.Delete(s.Key(3))
 	s.Sync()

@@ -1100,7 +1100,7 @@ components:
       properties:
         name: {type: string}
         value: {type: string}
-        from: {type: string, enum: [table, dataset]}
+        from: {type: string, enum: [table, dataset, maxDeletes]}
     Preflight:
       type: object
       additionalProperties: false

@@ -1,5 +1,5 @@
 // Package admit decides whether a request is accepted, and stores those that are.
-// A request that it refuses has stored nothing and started nothing.
+// A request that it refuses has stored no setting and started nothing.
 package admit
 
 import (
@@ -40,7 +40,7 @@ type Gate struct {
 func (g *Gate) Submit(ctx context.Context, request plan.Request, id string) (*runstate.Run, error) {
 	c, err := g.checkRun(ctx, request, false)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(g.noteRefusal(ctx, request, problem.From(err)), err)
 	}
 	return g.accept(ctx, func(ctx context.Context) (*runstate.Run, error) {
 		return g.State.Accept(ctx, g.propose(id, c.in.Request, c.source, c.plan), c.bind)

@@ -53,7 +53,7 @@ func (g *Gate) check(ctx context.Context, request plan.Request, thorough bool) (
 	err := parallel.Do(
 		func() error { queueErr = g.Queues.Check(ctx, likelyQueue); return nil },
 		func() (err error) {
-			if stored, err = g.State.Records(ctx, ref); err == nil && !tableNamed && !stored.HasTable() {
+			if stored, err = g.State.Records(ctx, ref); err == nil && !tableNamed && !isFollowedFor(stored.Table, request.Kind) {
 				request, err = g.withSiblingsExclusions(ctx, request)
 			}
 			return err
@@ -91,7 +91,7 @@ func (g *Gate) open(ctx context.Context, request plan.Request, stored runstate.R
 	if c.reader, err = system.Open(c.source.Database, c.source.Kind); err != nil {
 		return nil, err
 	}
-	if !request.Child {
+	if !request.Inherits() {
 		request.Generation = stored.Table.Settings.NextGeneration()
 	}
 	c.in = plan.Input{Request: request, Dataset: stored.Dataset, Table: stored.Table, Traits: system.Traits()}
@@ -147,7 +147,7 @@ func (g *Gate) checkEffects(ctx context.Context, c *checked) error {
 		return err
 	}
 	harmed, err := c.harmedKeptRows(ctx)
-	return cmp.Or(err, c.plan.Caps.CheckDiscards(harmed))
+	return cmp.Or(err, c.plan.CheckDiscards(harmed, c.in.Table.Ref.String()))
 }
 
 func (c *checked) harmedKeptRows(ctx context.Context) (int64, error) {
@@ -169,6 +169,8 @@ func (g *Gate) infer(ctx context.Context, reader source.Reader, p plan.Plan, bas
 	}
 	return schema.Extend(base, profile, rules), nil
 }
+
+func isFollowedFor(t table.Table, kind string) bool { return t.Source.Kind == kind && !t.Forgotten }
 
 // withSiblingsExclusions gives a new table, which nobody named, what the kind's
 // other tables in the dataset exclude. Leaving out table= by mistake must not publish that.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
@@ -95,10 +96,13 @@ func (g *Gate) CheckKeptRows(ctx context.Context, d *Dataset, syncs func(*table.
 		return err
 	})
 	var total int64
-	for _, rows := range harmed {
-		total += rows
+	var tables []string
+	for i, rows := range harmed {
+		if total += rows; rows > 0 {
+			tables = append(tables, d.Tables[i].Ref.String())
+		}
 	}
-	return cmp.Or(err, d.Request.CheckDiscards(total))
+	return cmp.Or(err, d.Plan.CheckDiscards(total, strings.Join(tables, ", ")))
 }
 
 func (g *Gate) harmedKeptRows(ctx context.Context, request plan.Request, dataset table.Dataset) (int64, error) {

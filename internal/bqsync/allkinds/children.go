@@ -149,9 +149,10 @@ func conclude(run *runstate.Run) {
 		run.Conclude(runstate.Done, nil)
 		return
 	}
-	remedy := "The others were. Each kind's error and remedy is listed under kinds."
+	remedy := "Each kind's state, error and remedy is listed under kinds."
 	if run.Plan.Publishes && !run.Request.Change().IsEmpty() {
-		remedy += " Of this request's settings, the dataset has stored only the restrictions, so send it again whole."
+		remedy += " The kinds that are done were synced with this request's settings, its resets included. " +
+			"The dataset has stored only the restrictions, so send the request again whole."
 	}
 	run.Conclude(runstate.Failed, problem.New(problem.Permanent,
 		fmt.Sprintf("%d of %d kinds were not synced, the first being %q", len(failed), len(run.Children), failed[0].Kind), remedy))

@@ -21,17 +21,15 @@ func AsRegexps(expressions []string) []string {
 	return Split(all...)
 }
 
-// AtLeastRegexps returns alternatives that match what the regular expressions do, and what they would if they were typed now.
+// AtLeastRegexps returns alternatives that match what the regular expressions do, and what the plain words in them would if they were typed now.
 func AtLeastRegexps(expressions []string) []string {
 	var all []string
 	for _, expression := range expressions {
 		parts := Split(expression)
-		_, err := Compile(parts)
-		if err == nil {
+		if isUnion(expression, parts) || isWordList(expression) {
 			all = append(all, parts...)
-		}
-		if err != nil || !isUnion(expression, parts) && !isWordList(expression) {
-			all = append(all, verbatim(expression))
+		} else {
+			all = append(append(all, verbatim(expression)), slices.DeleteFunc(parts, func(part string) bool { return !isWord(part) })...)
 		}
 	}
 	return Split(all...)

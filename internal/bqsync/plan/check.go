@@ -80,3 +80,13 @@ func MayHarm(in Input) bool {
 	return !slices.Equal(before.JSON, p.Settings.JSON) || p.Publishes && in.Table.Published.Keeps &&
 		(p.InfersAfresh || p.Narrows || p.Caps.DiscardKept != nil || !p.Settings.KeepsDeleted() || !before.HasRestrictionsOf(p.Settings))
 }
+
+// IsRoutine reports whether a request only keeps a table in step, so that its refusal is the table's trouble and not the caller's mistake.
+func IsRoutine(in Input) bool {
+	r := in.Request
+	if !r.Stores() || !in.Table.IsPublished() {
+		return false
+	}
+	return r.Child || !r.Rebuild && r.Keys == nil && r.DiscardKept == nil && len(r.Change().Reset) == 0 &&
+		len(in.settingsFor(table.Change{}).Differing(in.settingsFor(r.Change()))) == 0
+}

@@ -211,6 +211,9 @@ func Decide(in Input, target Target) (Plan, error) {
 	case !in.Table.IsPublished() && (p.Mode == Incremental || p.Mode == Repair):
 		p.choose(Full, false)
 	}
+	if p.Narrows {
+		p.warn("This run removes the rows of every namespace other than %.300s.", strings.Join(p.Settings.Namespaces.Labels(), ", "))
+	}
 	p.decideKept(in, target)
 	return p, nil
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/pattern"
@@ -49,10 +50,18 @@ func (old Format1Request) Convert(ended bool) Request {
 		r.Settings, r.Reset = old.Settings, old.Reset
 		r.Settings.ExcludeKinds = old.ExcludeKinds
 	case r.ForEveryKind():
-		// Only its exclusions were stored. The rest is for the kinds that it has yet to start.
-		r.Settings = old.Settings
-		r.Settings.Exclude, r.Settings.JSON = nil, pattern.AsRegexps(old.Settings.JSON)
+		r.Settings, r.Reset, r.ForEachTable = old.Settings, old.Reset, true
+		r.Settings.Exclude = pattern.AtLeastRegexps(old.Settings.Exclude)
+	default:
+		// A table holds on to these two until a reset reaches it, and the run ahead of this one may still have them.
+		if slices.Contains(old.Reset, "deletes") || old.Settings.Deletes == table.Remove {
+			r.Reset = append(r.Reset, "deletes")
+		}
+		if slices.Contains(old.Reset, "json") || len(old.Settings.JSON) > 0 {
+			r.Reset = append(r.Reset, "json")
+		}
 	}
+	r.Settings.JSON = pattern.AsRegexps(old.Settings.JSON)
 	if !old.DefaultScope || old.Keys != nil {
 		r.Settings.Namespaces = old.Namespaces
 	}
@@ -89,14 +98,17 @@ func OfFormat1(r Request, mode Mode, settings table.Values, scope table.Namespac
 	p := Plan{Publishes: r.Stores(), Reports: r.Verify, InfersAfresh: r.Rebuild, Keys: r.Keys, Caps: r.Caps, FlushesAfter: r.Live || rewrites}
 	p.Effects = table.Effects{Settings: settings, Covers: table.Coverage{Namespaces: scope}, Rewrites: rewrites, IsFlush: r.Live}
 	p.Kept = Kept{Marks: settings.KeepsDeleted(), MayExist: true, IncludesUnmarked: settings.KeepsDeleted()}
+	if r.Live && scope.IsEmpty() {
+		p.Covers.Namespaces.All = true // it applied every key that was stored
+	}
 	p.choose(mode, r.Deep)
 	return p
 }
 
-// DepthOfFormat1 returns how closely a later run has to look to make up for a failed one, of which only the mode is known.
-func DepthOfFormat1(mode Mode) table.Depth {
-	if mode == Live {
-		return table.Events
+// OwedByFormat1 returns what later runs have to cover to make up for failed ones, given the last one's mode and the namespaces of them all.
+func OwedByFormat1(mode Mode, namespaces table.Namespaces) table.Coverage {
+	if mode == Live && namespaces.IsEmpty() { // only flushes named none
+		return table.Coverage{Namespaces: table.Namespaces{All: true}, Depth: table.Events}
 	}
-	return table.Stamps
+	return table.Coverage{Namespaces: namespaces, Depth: table.Stamps}
 }

@@ -149,8 +149,8 @@ func (p Plan) CheckDeletes(rows int64) error {
 		return nil
 	case p.LiveLimit != nil:
 		return problem.New(problem.OverLimit,
-			fmt.Sprintf("flushes have stopped: the next would delete %d rows, and maxLiveDeletes (or else the last maxDeletes) allows only %d more of its %d until a whole sync",
-				rows, *limit, *p.LiveLimit),
+			fmt.Sprintf("flushes have stopped: the next would delete %d rows, and with %d since the last whole sync that passes the limit of %d, from maxLiveDeletes or else the last maxDeletes",
+				rows, *p.LiveLimit-*limit, *p.LiveLimit),
 			"The table is unchanged. If the entities were deleted on purpose, sync the kind with a maxDeletes that allows it, or raise maxLiveDeletes.")
 	default:
 		return problem.New(problem.OverLimit, fmt.Sprintf("the run would delete %d rows, more than maxDeletes=%d", rows, *limit),
@@ -158,12 +158,22 @@ func (p Plan) CheckDeletes(rows int64) error {
 	}
 }
 
-// CheckDiscards returns a problem unless the caps allow that many kept rows to be removed or to lose values.
-func (c Caps) CheckDiscards(rows int64) error {
-	if rows == 0 || c.DiscardKept != nil && rows <= *c.DiscardKept {
+// CheckDiscards returns a problem unless that many kept rows may be removed or lose values. tables names where they are.
+func (p Plan) CheckDiscards(rows int64, tables string) error {
+	if rows == 0 || p.Caps.DiscardKept != nil && rows <= *p.Caps.DiscardKept {
 		return nil
 	}
+	harm, remedy := "remove, or clear values in,", "Nothing has changed."
+	switch {
+	case p.Choice == ByKinds:
+	case !p.Settings.KeepsDeleted():
+		harm, remedy = "remove", remedy+" To keep the rows, sync with deletes=keep."
+	case !p.Kept.Marks:
+		harm = "remove"
+	case !p.Narrows && p.RewriteOwed == "":
+		harm = "clear values in"
+	}
 	return problem.New(problem.Conflict,
-		fmt.Sprintf("this would remove, or clear values in, %d of the rows that deletes=keep holds, and those cannot be read again", rows),
-		fmt.Sprintf("The table is unchanged. Copy the rows elsewhere if you need them, then send the request with discardKept=%d.", rows))
+		fmt.Sprintf("this would %s %d of the rows that deletes=keep holds in %.500s, and those cannot be read again", harm, rows, tables),
+		fmt.Sprintf("%s To go ahead, copy the rows elsewhere if you need them, then send the request with discardKept=%d.", remedy, rows))
 }

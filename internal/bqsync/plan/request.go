@@ -43,6 +43,8 @@ type Request struct {
 	Child  bool   `json:"member,omitempty"`
 	Parent string `json:"parent,omitempty"`
 	Share  Caps   `json:"share,omitzero"`
+	// ForEachTable marks a request for every kind that format 1 accepted, and its children. Those give their tables the settings as their own.
+	ForEachTable bool `json:"forEachTable,omitempty"`
 
 	// Generation is set when the request is accepted. See table.Change.
 	Generation int64    `json:"generation,omitempty"`
@@ -89,6 +91,9 @@ func (r Request) ForChild(kind, tableName string) Request {
 	return r
 }
 
+// Inherits reports whether the request's change is its parent's, and was accepted with that.
+func (r Request) Inherits() bool { return r.Child && !r.ForEachTable }
+
 // NeedsSyncedTable reports whether the request is only for a table that is followed already.
 func (r Request) NeedsSyncedTable() bool { return r.Verify || r.Live }
 
@@ -101,16 +106,16 @@ func (r Request) Change() table.Change {
 	if !r.Stores() {
 		c = table.NewChange(table.Values{Namespaces: r.Settings.Namespaces, Queue: r.Settings.Queue, ExcludeKinds: r.Settings.ExcludeKinds}, nil)
 	}
-	c.ForDataset, c.Generation = r.Child || r.ForEveryKind(), r.Generation
+	c.ForDataset, c.Generation = r.Inherits() || r.ForEveryKind(), r.Generation
 	if r.Keys != nil {
 		c.KeysIn = &r.Keys.Namespace
 	}
 	return c
 }
 
-// StoredChange returns what accepting the request stores restrictions from. A child's were stored with its parent.
+// StoredChange returns what accepting the request stores restrictions from.
 func (r Request) StoredChange() table.Change {
-	if !r.Stores() || r.Child {
+	if !r.Stores() || r.Inherits() {
 		return table.Change{}
 	}
 	return r.Change()
@@ -118,7 +123,7 @@ func (r Request) StoredChange() table.Change {
 
 // Accept stores the request's restrictions in the settings that it changes, and stamps it with their generation.
 func (r *Request) Accept(settings *table.Settings) {
-	if generation := settings.Accept(r.StoredChange()); !r.Child {
+	if generation := settings.Accept(r.StoredChange()); !r.Inherits() {
 		r.Generation = generation
 	}
 }
@@ -127,7 +132,7 @@ func (r *Request) Accept(settings *table.Settings) {
 // or a schedule must not carry: resets, and leave to discard kept rows.
 func (r Request) Again() Request {
 	r.Reset, r.DiscardKept, r.Generation, r.Warnings = nil, nil, 0, nil
-	r.Child, r.Parent, r.Share = false, "", Caps{}
+	r.Child, r.ForEachTable, r.Parent, r.Share = false, false, "", Caps{}
 	if r.Settings.Deletes == table.Remove {
 		r.Settings.Deletes = ""
 	}

@@ -31,7 +31,7 @@ func (t Target) isStranger(stored table.Table) bool { return !stored.IsPublished
 type Questions struct {
 	// Namespaces are those that the table may have rows of without being known to.
 	Namespaces table.Namespaces
-	// Restored means that it has changed since the last run, and an older copy of it would hold what is now restricted.
+	// Restored means that it has changed since the last run, and an older copy of it would not fit its settings.
 	Restored bool
 }
 
@@ -44,7 +44,8 @@ func (t Target) Questions(stored table.Table, checked time.Time) (q Questions) {
 		q.Namespaces = table.Namespaces{All: true}
 	}
 	was := stored.Published
-	q.Restored = (len(was.Exclude) > 0 || was.HadOthers) && !t.Modified.Equal(checked) && t.rewriteReason(stored) == "" && stored.RewriteOwed == ""
+	differed := len(was.Exclude) > 0 || was.HadOthers || !was.Rewritten.IsZero()
+	q.Restored = differed && !t.Modified.Equal(checked) && t.rewriteReason(stored) == "" && stored.RewriteOwed == ""
 	return q
 }
 

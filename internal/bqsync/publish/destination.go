@@ -53,7 +53,7 @@ func Open(ctx context.Context, w *warehouse.Warehouse, metadata *bigquery.TableM
 		err = fmt.Errorf("without %s and %s its rows cannot be told apart", schema.ColKey, schema.ColNamespace)
 	}
 	if err != nil {
-		d.Unusable = problem.New(problem.Conflict, fmt.Sprintf("table %s: %v", stored.Ref, err), "Drop the table; the next run makes it again.")
+		d.Unusable = problem.New(problem.Conflict, fmt.Sprintf("table %s: %v", stored.Ref, err), "Drop the table; the next run makes it again."+d.costOfDropping())
 	}
 	return d, d.checkOwner(ctx)
 }
@@ -83,12 +83,20 @@ func (d *Destination) has(column string) bool {
 	return warehouse.Column(d.Metadata.Schema, column) != nil
 }
 
+// costOfDropping follows a remedy that is to drop the table.
+func (d *Destination) costOfDropping() string {
+	if !d.Target.HasDeletedColumn {
+		return ""
+	}
+	return " Dropping it loses the rows that deletes=keep holds, so copy those first."
+}
+
 // checkOwner allows a table that is the source's own, or is empty and was made for it.
 func (d *Destination) checkOwner(ctx context.Context) error {
 	ref, label := d.stored.Ref, d.stored.Source.ID()
 	foreign := func(why string) error {
 		return problem.New(problem.Conflict, fmt.Sprintf("table %s %s", ref, why), fmt.Sprintf(
-			"Pass table= with an unused name, or drop the table. If it is a restored copy of this kind's table, give it the label %s:%s.",
+			"If it is a restored copy of this kind's table, give it the label %s:%s. Otherwise sync the kind by name, and pass table= with an unused name.",
 			warehouse.OwnerLabel, label))
 	}
 	owner, labelled := d.Metadata.Labels[warehouse.OwnerLabel]

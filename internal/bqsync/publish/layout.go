@@ -106,7 +106,7 @@ func (d *Destination) CheckLayout(p plan.Plan, infer func(base *schema.Schema) (
 	if want != nil && d.Metadata != nil {
 		if has := d.Metadata.TimePartitioning; has == nil || has.Field != want.Field || has.Type != want.Type {
 			return problem.New(problem.Conflict, fmt.Sprintf("parameter partitionBy: BigQuery cannot change how %s is partitioned", d.stored.Ref),
-				"Pass table= with a new name, or drop the table and send this request again.")
+				"Pass table= with a new name, or drop the table and send this request again."+d.costOfDropping())
 		}
 	}
 	return nil
@@ -158,7 +158,7 @@ func (d *Destination) Create(ctx context.Context, p plan.Plan, columns *schema.S
 // clusteringFor returns the clustering that the table should change to, or nil to leave it.
 func (d *Destination) clusteringFor(settings table.Values, columns *schema.Schema, wanted bigquery.Schema) (clustering, warnings []string) {
 	if settings.PartitionBy != "" && d.Metadata.TimePartitioning == nil {
-		warnings = []string{"partitionBy does not apply, because the table was made again without it. Drop the table to have it partitioned."}
+		warnings = []string{"partitionBy does not apply, because the table was made again without it. Drop the table to have it partitioned." + d.costOfDropping()}
 	}
 	clustering, err := clusteringOf(settings.ClusterBy, columns)
 	if warnings = append(warnings, noLongerApplies(err)...); len(clustering) > 0 {

@@ -119,7 +119,7 @@ func (d *Destination) checkRemovals(ctx context.Context, p plan.Plan, merge ware
 	if err := p.CheckDeletes(removals.Deletes); err != nil {
 		return removals, DeleteLimitError{err}
 	}
-	return removals, p.Caps.CheckDiscards(removals.Harmed)
+	return removals, p.CheckDiscards(removals.Harmed, d.stored.Ref.String())
 }
 
 // clearKept chooses the values that a rewrite takes out of the rows that it does not read.

@@ -68,7 +68,7 @@ func (d *Destination) partitionColumn() *bigquery.FieldSchema {
 
 func (d *Destination) partitionLost(column string) error {
 	return problem.New(problem.Conflict, fmt.Sprintf("%s is partitioned by %s, which would no longer be a TIMESTAMP column", d.stored.Ref, column),
-		"Leave that property out of json and exclude, or drop the table and run again with reset=partitionBy.")
+		"Leave that property out of json and exclude, or drop the table and run again with reset=partitionBy."+d.costOfDropping())
 }
 
 // retyped returns the table's columns with the plan's json rules applied, as far as that is known before any entity is read.

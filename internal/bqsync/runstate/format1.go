@@ -53,14 +53,15 @@ func (t *tableRecord) convertFormat1(body []byte) error {
 	if !settings.KeepsDeleted() {
 		settings.Deletes = ""
 	}
-	settings.Spared, t.KeptBeforeFormat2 = settings.Exclude, p.Keeps
-	p.Matches = schema.Matches{Exclude: settings.Exclude, JSON: settings.JSON} // not known, and a false warning would never end
+	settings.Spared, t.KeptBeforeFormat2 = settings.Exclude, settings.KeepsDeleted()
+	t.OwnNamespaces = t.IsPublished() && t.Ref.Table != bqname.OfKind(t.Source.Kind) // kind=* never came to such a table
+	p.Matches = schema.Matches{Exclude: settings.Exclude, JSON: settings.JSON}       // not known, and a false warning would never end
 	t.Flushing = table.Flushing{Freshness: settings.Freshness, Queue: settings.Queue}
 	if t.Current != nil {
 		t.Current.Reads = old.Namespaces
 	}
 	if f := old.Failure; f != nil {
-		t.Fail(f.ID, f.Error, table.Effects{Covers: table.Coverage{Namespaces: old.Failing, Depth: plan.DepthOfFormat1(f.Mode)}}, false)
+		t.Fail(f.ID, f.Error, table.Effects{Covers: plan.OwedByFormat1(f.Mode, old.Failing)}, false)
 	}
 	return nil
 }

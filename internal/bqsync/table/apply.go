@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kindsync/kindsync/internal/bqsync/pattern"
@@ -124,6 +125,8 @@ func Unlifted(d Dataset, c Change) (names []string) {
 const (
 	FromDataset = "dataset"
 	FromTable   = "table"
+	// FromMaxDeletes is a limit on live deletes that only the last whole sync's maxDeletes has given.
+	FromMaxDeletes = "maxDeletes"
 )
 
 // An Origin is one value of a table's effective settings, and where it comes from.
@@ -154,6 +157,9 @@ func Origins(d Dataset, t Table) (origins []Origin) {
 			}
 			origins = append(origins, Origin{Name: s.Name, Value: value, From: from})
 		}
+	}
+	if limit := t.Flushing.MaxDeletes; limit != nil && effective.MaxLiveDeletes == nil {
+		origins = append(origins, Origin{Name: maxLiveDeletesName, Value: strconv.FormatInt(*limit, 10), From: FromMaxDeletes})
 	}
 	return origins
 }

@@ -67,6 +67,7 @@ func (t *Table) Configure(c Change, settings Values, narrows bool) {
 	if t.Settings.Namespaces = settings.Namespaces; !narrows {
 		t.Settings.Namespaces = had.With(settings.Namespaces)
 	}
+	t.Unconfirmed = t.Unconfirmed.Without(t.Settings.Namespaces)
 	if c.resets(maxLiveDeletesName) {
 		t.Flushing.MaxDeletes = nil
 	}

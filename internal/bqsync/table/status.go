@@ -53,6 +53,8 @@ func StatusOf(d Dataset, t Table, maxAge time.Duration, now time.Time) Status {
 		explain(Stale, fmt.Sprintf("the table was last synced whole at %s", s.SyncedAt.UTC().Format(time.RFC3339)), "Sync the kind, and check its schedule.")
 	case owed != "":
 		explain(Incomplete, "every row has to be written again, because "+owed, "Sync the kind.")
+	case !t.IsPublished() && t.Settings.Namespaces.IsEmpty():
+		explain(Incomplete, "no run has succeeded on the table yet", "If none is under way, send the table's first request again, with its namespace and its other settings.")
 	case s.SyncedAt.IsZero() || !t.Unconfirmed.All && !t.Unconfirmed.IsEmpty():
 		explain(Incomplete, "not every namespace of the table has been synced whole", "Sync the kind, with no namespace parameter.")
 	}

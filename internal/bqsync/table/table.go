@@ -139,8 +139,8 @@ func (t *Table) Follow(of Source, exists bool) error {
 		}
 	case t.Source == of:
 	case t.Source.Kind != "" && (exists || t.Current != nil):
-		return problem.New(problem.Conflict, fmt.Sprintf("table %s mirrors another source, %s", t.Ref, t.Source),
-			"Pass table= with an unused name, or drop the table first.")
+		return problem.New(problem.Conflict, fmt.Sprintf("table %s mirrors another source: %s, and not %s", t.Ref, t.Source, of),
+			"Check kind and database. To sync this source too, send a request for it alone, and pass table= with an unused name.")
 	default:
 		// The restrictions stay with the name: publishing by default is the worse surprise.
 		restrictions := t.Settings

@@ -154,8 +154,8 @@ func (p *pages) actOnRun(w http.ResponseWriter, r *http.Request) (err error) {
 }
 
 // runAgain repeats a run. One that succeeded has stored its settings, which may have changed since, so they
-// are not sent again. One that did not is sent with its settings, unless it resets any.
-// That, or a table that has been forgotten, leads to the form instead.
+// are not sent again. One that did not is sent with its settings, unless it resets any, or another request has
+// changed them since. That, or a table that has been forgotten, leads to the form instead.
 func (p *pages) runAgain(r *http.Request) (string, error) {
 	run, err := p.run(r)
 	if err != nil {
@@ -169,14 +169,15 @@ func (p *pages) runAgain(r *http.Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	follows := stored.Table.Settings.Namespaces
+	settings := stored.Table.Settings
 	if request.ForEveryKind() {
-		follows = stored.Dataset.Settings.Namespaces
+		settings = stored.Dataset.Settings
 	}
+	follows := settings.Namespaces
 	if run.State == runstate.Done || run.Request.Child {
 		// Naming a namespace adds it, so only those that are still followed are named.
 		request.Settings = table.Values{Namespaces: request.Settings.Namespaces.Within(follows)}
-	} else if len(run.Request.StoredChange().Reset) > 0 {
+	} else if change := run.Request.StoredChange(); len(change.Reset) > 0 || !change.IsEmpty() && settings.Generation > change.Generation {
 		return formLink(run.Request) + "&done=review", nil
 	}
 	if stored.Table.Forgotten || request.Keys != nil && !follows.Has(request.Keys.Namespace) {

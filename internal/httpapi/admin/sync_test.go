@@ -136,6 +136,10 @@ func TestRunAgainNeverWidensWhatIsSynced(t *testing.T) {
 	inherited := visit(e, "/admin/runs/"+e.Sync("exclude=password|card").ID).press("Run again").ended()
 	old.press("Run again").ended().wantIn("excluded", "card password")
 
+	failed := visit(e, "/admin/runs/"+e.Try("/bq/sync/kind", "namespace=*", "maxReads=0").ID)
+	e.Sync("reset=namespace", "namespace=(default)")
+	failed.press("Run again").want(http.StatusOK, "Nothing has started")
+
 	table := visit(e, tablePath(e))
 	table.press("Stop following", "confirm=k").want(http.StatusBadRequest, "Type K to confirm")
 	table.press("Stop following", "confirm=K").want(http.StatusOK, "no longer followed")
