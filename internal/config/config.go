@@ -51,6 +51,8 @@ type Config struct {
 	AllowedDestinations []string // project, project:dataset or *
 	BigQueryLocation    string
 
+	HashKey Secret // the HMAC key of tables that hash values; may be unset
+
 	BatchSize   int
 	Parallelism int
 	StallAfter  time.Duration

@@ -45,7 +45,7 @@ func TestDefaults(t *testing.T) {
 		BatchSize: 50_000, Parallelism: 16, StallAfter: 10 * time.Minute, DynamoDBSourceTables: []string{}, ServiceURLAliases: []string{},
 	}
 	got := mustLoad(t, nil)
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmp.Transformer("Bytes", config.Secret.Bytes)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	if got.ListenAddr() != ":8080" {

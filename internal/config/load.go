@@ -73,6 +73,9 @@ func Load(getenv func(string) string) (Config, error) {
 		AllowedDestinations: env.list("ALLOWED_DESTINATIONS", destinationForm),
 		BigQueryLocation:    env.text("BIGQUERY_LOCATION", locationForm),
 
+		// It is trimmed like the rest, because a secret often ends in a line break that nobody meant.
+		HashKey: NewSecret(env.get("HASH_KEY")),
+
 		BatchSize:   env.number("BATCH_SIZE", 50_000, 1, math.MaxInt32),
 		Parallelism: env.number("PARALLELISM", 16, 1, MaxParallelism),
 		StallAfter:  env.duration("STALL_AFTER", 10*time.Minute),
