@@ -58,3 +58,7 @@ spec:
             - {name: BATCH_SIZE, value: "${BATCH_SIZE}"}
             - {name: PARALLELISM, value: "${PARALLELISM}"}
             - {name: STALL_AFTER, value: "${STALL_AFTER}"}
+            # Each instance reads this as it starts, so with "latest" two could hash with different keys.
+            - name: HASH_KEY
+              valueFrom:
+                secretKeyRef: {name: "${HASH_KEY_SECRET}", key: "${HASH_KEY_VERSION}"}

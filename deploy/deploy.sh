@@ -7,6 +7,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source deploy/lib.sh
 source deploy/settings.sh
+source deploy/hash-key.sh
 
 # member prints an entry of OPERATORS as IAM writes it.
 member() {
@@ -48,12 +49,13 @@ resolve_names() {
   TASKS_SERVICE_ACCOUNT=$(account tasks)
   SCHEDULER_SERVICE_ACCOUNT=$(account scheduler)
   EVENTARC_SERVICE_ACCOUNT=$(account events)
+  HASH_KEY_SECRET=$SERVICE-hash-key
 }
 
 enable_apis() {
   step 'APIs'
   local api apis=()
-  for api in run datastore firestore bigquery bigquerystorage cloudtasks cloudscheduler iam iamcredentials logging monitoring; do
+  for api in run datastore firestore bigquery bigquerystorage cloudtasks cloudscheduler iam iamcredentials logging monitoring secretmanager; do
     apis+=("$api.googleapis.com")
   done
   [[ -n $IMAGE ]] || apis+=(artifactregistry.googleapis.com cloudbuild.googleapis.com)
@@ -130,7 +132,10 @@ replace_service() {
   local NAME=$1 ALLOWED_CALLERS=$2 IAP_AUDIENCE=$3 IAP_ENABLED=false
   [[ -z $IAP_AUDIENCE ]] || IAP_ENABLED=true
   render service.yaml "$work/$NAME.yaml"
-  cloud run services replace "$work/$NAME.yaml" "--region=$REGION"
+  # Cloud Run refuses a revision whose account cannot read the secret yet.
+  local how=cloud
+  [[ $key_is_new == 0 ]] || how=patiently
+  $how run services replace "$work/$NAME.yaml" "--region=$REGION"
 }
 
 other_address() { ask "https://$SERVICE-hash.a.run.app" status.url run services describe "$SERVICE" "--region=$REGION"; }
@@ -249,6 +254,7 @@ print_next_steps() {
 }
 
 check_settings
+check_no_hash_key
 work=${TMPDIR:-/tmp}
 if ! dry; then
   work=$(mktemp -d)
@@ -257,6 +263,7 @@ fi
 resolve_names
 enable_apis
 set_up_accounts
+set_up_hash_key
 set_up_databases
 set_up_bigquery
 set_up_queue

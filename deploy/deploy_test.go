@@ -10,19 +10,34 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	run "google.golang.org/api/run/v1"
+	"sigs.k8s.io/yaml"
 )
 
 // recorder plays a project in which everything exists if EXISTS is set, and
-// otherwise nothing. It fails the first command that contains FAIL.
+// otherwise nothing. It fails the first command that contains FAIL, and every one
+// that contains DOWN. One that contains LOST takes effect and then fails.
+// The secret is apart from EXISTS: it is the directory SECRET, with a file for each
+// version. Each service that is deployed is copied to the directory SERVICES.
 const recorder = `#!/usr/bin/env bash
 line="${0##*/} $*"
 echo "$line" >>"$CALLS"
+[[ $FAIL && $line == *"$FAIL"* && $(grep -cF -- "$FAIL" "$CALLS") == 1 ]] && exit 1
+[[ $DOWN && $line == *"$DOWN"* ]] && exit 1
+[[ $LOST && $line == *"$LOST"* ]] && trap 'exit 1' EXIT
 case $line in
-*"${FAIL:-never}"*) [[ $(grep -cF -- "$FAIL" "$CALLS") != 1 ]] ;;
+*"secrets describe"* | *"secrets add-iam"*) [[ -d $SECRET ]] ;;
+*"secrets create"*) mkdir "$SECRET" ;;
+*"versions list"*) ls -r "$SECRET" ;;
+*"versions describe"*) cut -d' ' -f1 "$SECRET/$4" ;;
+*"versions add"*) n=$(ls "$SECRET" | wc -l) && { printf 'ENABLED '; cat; } >"$SECRET/$((n + 1))" ;;
+*"services replace"*) cp "$4" "$SERVICES" ;;
+*"containers[0].env"*) grep -s name: "$SERVICES/kindsync.yaml" || true ;;
 *projectNumber*) echo 123 ;;
 *core.account*) echo kim@example.com ;;
 *status.url*) echo https://kindsync-abc-ew.a.run.app ;;
@@ -59,6 +74,7 @@ func record(t *testing.T, command []string, env ...string) outcome {
 	script.Stdout, script.Stderr = &stdout, &stderr
 	script.Env = append([]string{
 		"PATH=" + dir + string(os.PathListSeparator) + os.Getenv("PATH"), "CALLS=" + calls,
+		"SECRET=" + filepath.Join(dir, "secret"), "SERVICES=" + dir,
 		"PROJECT=shop", "REGION=europe-west1", "VERSION=v1",
 	}, env...)
 	err := script.Run()
@@ -132,6 +148,7 @@ func TestEachAccountGetsOnlyItsRoles(t *testing.T) {
 	}
 	equal(t, "resource, member and role", got,
 		"kindsync-operator domain:example.com iam.serviceAccountTokenCreator",
+		"kindsync-hash-key kindsync-service secretmanager.secretAccessor",
 		"databases/(default) kindsync-service datastore.viewer",
 		"databases/kindsync kindsync-service datastore.user",
 		"databases/cache kindsync-service datastore.user",
@@ -160,8 +177,8 @@ func TestEachAccountGetsOnlyItsRoles(t *testing.T) {
 }
 
 func TestSecondRunCreatesNothing(t *testing.T) {
-	o := mustDeploy(t, "EXISTS=1", "LIVE=1", "KIND=Order")
-	equal(t, "created", o.find(`(\S+) (?:create|delete) `), "identity", "identity") // which is itself idempotent
+	o := mustDeploy(t, newProject(t, "ENABLED old").env("EXISTS=1", "LIVE=1", "KIND=Order")...)
+	equal(t, "created", o.find(`(\S+) (?:create|add|delete) `), "identity", "identity") // which is itself idempotent
 	equal(t, "updated", o.find(`(\S+) (?:update|replace) `), "services", "jobs", "jobs", "jobs", "policies", "subscriptions", "services")
 	equal(t, "granted on the existing dataset", o.find("GRANT (.*) TO"), "`roles/bigquery.dataOwner` ON SCHEMA `shop`.`datastore`")
 }
@@ -209,7 +226,7 @@ func TestBadSettingsAreListedBeforeAnythingChanges(t *testing.T) {
 	bad := []string{
 		"PROJECT=", "REGION=eu; id", "SERVICE=a-name-too-long-for-an-account", "OPERATORS=group:ops@example.com",
 		`IMAGE=i"`, "DATASET=a`b", "DRY_RUN=true", "STATE_DATABASE=(default)", "SYNC_PARAMS=a=1#&exclude=secret", "MAX_INSTANCES=0",
-		"KIND=Order, Customer",
+		"KIND=Order, Customer", "HASH_KEY_VERSION=latest",
 	}
 	o := deploy(t, append(bad, "LIVE=1")...)
 	equal(t, "calls", o.calls)
@@ -238,5 +255,210 @@ func TestCloudTestsCallTheDeployedServiceAsItsOperator(t *testing.T) {
 	want := "KINDSYNC_TEST_URL=https://kindsync-000000000000.europe-west1.run.app KINDSYNC_TEST_OPERATOR=kindsync-operator@shop.iam.gserviceaccount.com go test"
 	if o.err != nil || !strings.Contains(o.stdout, want) {
 		t.Errorf("%v\n%s%s", o.err, o.stdout, o.stderr)
+	}
+}
+
+// A project is what the recorder keeps from one deploy to the next.
+type project struct {
+	t                *testing.T
+	secret, services string
+}
+
+// newProject has a secret only if it is given versions, each as "STATE key".
+func newProject(t *testing.T, versions ...string) project {
+	t.Helper()
+	p := project{t, filepath.Join(t.TempDir(), "secret"), t.TempDir()}
+	for i, version := range versions {
+		must(t, os.MkdirAll(p.secret, 0o700))
+		must(t, os.WriteFile(filepath.Join(p.secret, strconv.Itoa(i+1)), []byte(version), 0o600))
+	}
+	return p
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (p project) env(more ...string) []string {
+	return append([]string{"SECRET=" + p.secret, "SERVICES=" + p.services}, more...)
+}
+
+func (p project) files(dir string) (contents []string) {
+	p.t.Helper()
+	entries, _ := os.ReadDir(dir) // The secret may not exist.
+	for _, entry := range entries {
+		text, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+		must(p.t, err)
+		contents = append(contents, string(text))
+	}
+	return contents
+}
+
+func (p project) versions() []string { return p.files(p.secret) }
+
+// madeKey returns the secret's only version, which must be 32 bytes as hex.
+func (p project) madeKey() string {
+	p.t.Helper()
+	versions := p.versions()
+	if len(versions) != 1 || !regexp.MustCompile(`^ENABLED [0-9a-f]{64}$`).MatchString(versions[0]) {
+		p.t.Fatalf("the secret holds %q", versions)
+	}
+	return strings.TrimPrefix(versions[0], "ENABLED ")
+}
+
+// wantPinned checks that both services take HASH_KEY from that version.
+func (p project) wantPinned(version string) {
+	p.t.Helper()
+	var got []string
+	for _, text := range p.files(p.services) {
+		var service run.Service
+		must(p.t, yaml.UnmarshalStrict([]byte(text), &service))
+		for _, v := range service.Spec.Template.Spec.Containers[0].Env {
+			if v.Name == "HASH_KEY" && v.ValueFrom != nil {
+				got = append(got, service.Metadata.Name+" "+v.ValueFrom.SecretKeyRef.Name+":"+v.ValueFrom.SecretKeyRef.Key)
+			}
+		}
+	}
+	equal(p.t, "services and their keys", got, "kindsync-admin kindsync-hash-key:"+version, "kindsync kindsync-hash-key:"+version)
+}
+
+// wantStop checks that a deploy fails with message, and changes neither the key nor a service.
+func (p project) wantStop(message string, env ...string) outcome {
+	p.t.Helper()
+	before := p.versions()
+	o := deploy(p.t, p.env(env...)...)
+	if o.err == nil || !strings.Contains(o.stderr, message) {
+		p.t.Errorf("with %q, want a stop with %q: %v\n%s", env, message, o.err, o.stderr)
+	}
+	equal(p.t, "versions", p.versions(), before...)
+	equal(p.t, "deployed", o.find(`(services replace)`))
+	return o
+}
+
+func TestHashKeyIsMadeOnce(t *testing.T) {
+	p, other := newProject(t), newProject(t)
+	o := mustDeploy(t, p.env()...)
+	key := p.madeKey()
+	p.wantPinned("1")
+	equal(t, "the API", o.find(`services enable .*(secretmanager\S+)`), "secretmanager.googleapis.com")
+
+	for _, trouble := range []string{"FAIL=", "FAIL=secrets describe", "FAIL=versions list", "FAIL=versions describe"} {
+		mustDeploy(t, p.env("EXISTS=1", trouble)...)
+		equal(t, "the key after a deploy with "+trouble, []string{p.madeKey()}, key)
+		p.wantPinned("1")
+	}
+
+	mustDeploy(t, other.env()...)
+	if other.madeKey() == key {
+		t.Error("two projects have the same key")
+	}
+}
+
+func TestHashKeySurvivesAnOutage(t *testing.T) {
+	for _, call := range []string{"secrets describe", "versions list", "versions describe"} {
+		newProject(t, "ENABLED old").wantStop("Trying again", "DOWN="+call)
+	}
+}
+
+func TestUnusableHashKeyStopsTheDeploy(t *testing.T) {
+	for _, state := range []string{"DISABLED", "DESTROYED"} {
+		newProject(t, state+" old").wantStop("version 1 of the secret kindsync-hash-key, is " + state)
+		newProject(t, state+" old", state+" new").wantStop("several versions")
+		newProject(t, "ENABLED old", state+" new").wantStop("version 2 of the secret kindsync-hash-key, is "+state, "HASH_KEY_VERSION=2")
+	}
+}
+
+func TestDeletedSecretIsNotRefilled(t *testing.T) {
+	p := newProject(t)
+	mustDeploy(t, p.env("EXISTS=1")...) // The service is from before it had a key.
+	must(t, os.RemoveAll(p.secret))
+	for range 2 { // The first try leaves an empty secret.
+		p.wantStop("no longer holds one", "EXISTS=1")
+	}
+}
+
+func TestNextDeployFinishesTheHashKey(t *testing.T) {
+	for trouble, left := range map[string]int{"DOWN=secrets add-iam": 0, "FAIL=versions add": 0, "LOST=versions add": 1} {
+		p := newProject(t)
+		if o := deploy(t, p.env(trouble)...); o.err == nil || len(p.versions()) != left {
+			t.Fatalf("with %s: %v, and %d versions", trouble, o.err, len(p.versions()))
+		}
+		o := mustDeploy(t, p.env()...)
+		equal(t, "created again", o.find(`(secrets create)`))
+		p.madeKey()
+		p.wantPinned("1")
+	}
+}
+
+func TestFirstDeployWaitsForTheSecret(t *testing.T) {
+	for _, trouble := range []string{"FAIL=secrets create", "LOST=secrets create", "FAIL=services replace"} {
+		p := newProject(t)
+		mustDeploy(t, p.env(trouble)...)
+		p.madeKey()
+		p.wantPinned("1")
+	}
+	o := deploy(t, newProject(t, "ENABLED old").env("DOWN=services replace")...)
+	equal(t, "tries of a later deploy", o.find(`services (replace)`), "replace")
+}
+
+func TestShortHashKeyIsNotStored(t *testing.T) {
+	// Bash takes a function from the environment, and prefers it to the program.
+	newProject(t).wantStop("32 random bytes", "BASH_FUNC_od%%=() { echo ' 00 ff'; }")
+}
+
+func TestOperatorChoosesTheHashKey(t *testing.T) {
+	p := newProject(t, "ENABLED my own\n")
+	mustDeploy(t, p.env()...)
+	equal(t, "versions", p.versions(), "ENABLED my own\n")
+	p.wantPinned("1")
+
+	for _, old := range []string{"ENABLED old", "DESTROYED"} {
+		p = newProject(t, old, "ENABLED new", "ENABLED newer")
+		mustDeploy(t, p.env("HASH_KEY_VERSION=2")...)
+		equal(t, "versions", p.versions(), old, "ENABLED new", "ENABLED newer")
+		p.wantPinned("2")
+		p.wantStop("name one in HASH_KEY_VERSION")
+		p.wantStop("There is no version 4", "HASH_KEY_VERSION=4")
+	}
+	newProject(t).wantStop("There is no version 2", "HASH_KEY_VERSION=2")
+}
+
+func TestHashKeyIsNeverShown(t *testing.T) {
+	// Even a trace of the script must leave it out.
+	traced := []string{"bash", "-x", "./deploy.sh"}
+	shown := func(o outcome) string { return o.stdout + o.stderr + strings.Join(o.calls, "") }
+
+	for _, trouble := range []string{"FAIL=", "LOST=versions add"} {
+		p, scratch := newProject(t), t.TempDir()
+		o := record(t, traced, p.env(trouble, "TMPDIR="+scratch, "HOME="+scratch)...)
+		if strings.Contains(shown(o)+strings.Join(p.files(p.services), ""), p.madeKey()) {
+			t.Errorf("with %s, the key is in the output, a command line or a service's file", trouble)
+		}
+		equal(t, "files left behind", p.files(scratch))
+		equal(t, "gcloud's log of requests", o.find(`versions add .*(--no-log-http)`), "--no-log-http")
+	}
+
+	o := record(t, traced, "HASH_KEY=correct-horse")
+	equal(t, "calls", o.calls)
+	if o.err == nil || !strings.Contains(o.stderr, "\nHASH_KEY is set") || strings.Contains(shown(o), "correct-horse") {
+		t.Errorf("with a key in the environment: %v\n%s", o.err, o.stderr)
+	}
+}
+
+func TestDryRunPrintsHowToMakeTheHashKey(t *testing.T) {
+	o := mustDeploy(t, "DRY_RUN=1")
+	if key := regexp.MustCompile(`[0-9a-f]{64}`).FindString(o.stdout + o.stderr); key != "" {
+		t.Errorf("the output has the key %s", key)
+	}
+	p := newProject(t)
+	commands := regexp.MustCompile(`(?m)^.*gcloud secrets .*$`).FindAllString(o.stdout, -1)
+	must(t, record(t, []string{"bash", "-ec", strings.Join(commands, "\n")}, p.env()...).err)
+	p.madeKey()
+
+	if o := mustDeploy(t, "DRY_RUN=1", "HASH_KEY_VERSION=2"); strings.Count(o.stdout, `key: "2"`) != 2 || strings.Contains(o.stdout, "versions add") {
+		t.Errorf("with a chosen version:\n%s", o.stdout)
 	}
 }

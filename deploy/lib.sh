@@ -25,17 +25,20 @@ run() {
 
 cloud() { run gcloud "$@" "--project=$PROJECT" --quiet; }
 
-# patiently is cloud for a change that names an account or API which may be too
-# new for the rest of Google Cloud to know.
-patiently() {
+# retry COMMAND... runs it until it succeeds, at most RETRIES times.
+retry() {
   local try
   for ((try = 1; try < RETRIES; try++)); do
-    cloud "$@" && return
+    "$@" && return
     echo "Trying again in $RETRY_SECONDS seconds." >&2
     sleep "$RETRY_SECONDS"
   done
-  cloud "$@"
+  "$@"
 }
+
+# patiently is cloud for a change that names an account or API which may be too
+# new for the rest of Google Cloud to know.
+patiently() { retry cloud "$@"; }
 
 exists() { ! dry && gcloud "$@" "--project=$PROJECT" --quiet >/dev/null 2>&1; }
 

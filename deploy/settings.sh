@@ -8,7 +8,7 @@
 : "${KIND:=}" "${DATASET:=datastore}" "${SCHEDULE:=0 3 * * *}" "${SYNC_PARAMS:=}" "${SOURCE_DATABASE:=(default)}"
 : "${STATE_DATABASE:=$SERVICE}" "${KV_DATABASE:=$STATE_DATABASE}" "${TASKS_QUEUE:=$SERVICE}"
 : "${ALLOWED_DESTINATIONS:=}" "${BIGQUERY_LOCATION:=$REGION}" "${MAX_INSTANCES:=10}"
-: "${BATCH_SIZE:=}" "${PARALLELISM:=}" "${STALL_AFTER:=}"
+: "${BATCH_SIZE:=}" "${PARALLELISM:=}" "${STALL_AFTER:=}" "${HASH_KEY_VERSION:=}"
 
 # account ROLE prints a service account's email. An old project's ID may be DOMAIN:NAME.
 account() {
@@ -47,7 +47,7 @@ check_settings() {
   expect ALLOWED_DESTINATIONS "($destination(,$destination)*)?" 'project, project:dataset or *, with commas between'
   expect BIGQUERY_LOCATION '[A-Za-z0-9-]*' 'a location such as EU'
   expect STALL_AFTER '([0-9]+[wdhms])*' 'a duration such as 10m'
-  for name in MAX_INSTANCES BATCH_SIZE PARALLELISM; do
+  for name in MAX_INSTANCES BATCH_SIZE PARALLELISM HASH_KEY_VERSION; do
     expect $name '([1-9][0-9]*)?' 'a positive number'
   done
   for name in SOURCE_DATABASE STATE_DATABASE KV_DATABASE; do
