@@ -22,6 +22,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/app"
 	"github.com/kindsync/kindsync/internal/config"
+	"github.com/kindsync/kindsync/internal/sandbox"
 )
 
 const beSandbox = "KINDSYNC_TEST_BE_SANDBOX"
@@ -257,6 +258,39 @@ func TestCommandsThatEndAtOnce(t *testing.T) {
 				t.Errorf("exit %d with %q, want %d with %q", got, output, tc.exit, tc.want)
 			}
 		})
+	}
+}
+
+func TestHashKeyComesOnlyFromTheCaller(t *testing.T) {
+	backends, err := sandbox.Start(sandbox.Options{})
+	must(t, err)
+	defer func() { must(t, backends.Close()) }()
+	for _, key := range []string{"correct-horse", ""} {
+		t.Setenv("HASH_KEY", key)
+		c, err := configure(backends, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 8080})
+		must(t, err)
+		if got := string(c.HashKey.Bytes()); got != key {
+			t.Errorf("the service has the key %q, want %q", got, key)
+		}
+		if _, ok := backends.Environment()["HASH_KEY"]; ok {
+			t.Error("-backends-only would print a key")
+		}
+	}
+}
+
+func TestNoOutputOrPageShowsTheHashKey(t *testing.T) {
+	t.Parallel()
+	const key = "correct-horse"
+	p := start(t, []string{"HASH_KEY=" + key}, "-port", "0", "-load-entities", file(t, pet))
+	output := p.readThrough("Ctrl-C")
+	service := regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(output[strings.Index(output, "curl"):])
+	for _, path := range []string{"/admin", "/preflight", "/runs", "/metrics"} {
+		output += "\n  curl " + service + path + "\n"
+	}
+	output += followGuide(t, output)
+	p.stop(os.Interrupt)
+	if output += p.stderr.String(); strings.Contains(output, key) {
+		t.Errorf("the key shows in:\n%s", output)
 	}
 }
 

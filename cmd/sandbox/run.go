@@ -95,12 +95,12 @@ func serve(ctx context.Context, o options, backends *sandbox.Backends, listener 
 	return group.Wait()
 }
 
-// configure takes only tuning from the caller's environment, so that no project,
-// credential or AWS setting there can point the service at anything real.
+// configure takes only tuning and the hash key from the caller's environment, so that no
+// project, credential or AWS setting there can point the service at anything real.
 func configure(backends *sandbox.Backends, address *net.TCPAddr) (config.Config, error) {
 	env := backends.Environment()
 	env["PORT"], env["SERVICE_URL"] = fmt.Sprint(address.Port), "http://"+address.String()
-	for _, name := range []string{"BATCH_SIZE", "PARALLELISM"} {
+	for _, name := range []string{"BATCH_SIZE", "PARALLELISM", "HASH_KEY"} {
 		env[name] = os.Getenv(name)
 	}
 	return config.Load(func(name string) string { return env[name] })
