@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kindsync/kindsync/internal/bqsync/admit"
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
@@ -17,6 +18,11 @@ import (
 // Schema returns the table that a first sync would create, as far as a sample can tell.
 func (s *Service) Schema(ctx context.Context, request plan.Request) (*schema.Schema, error) {
 	return s.gate.Schema(ctx, request)
+}
+
+// Survey returns what a sample of a kind holds before any rule is applied.
+func (s *Service) Survey(ctx context.Context, request plan.Request) (*admit.Survey, error) {
+	return s.gate.Survey(ctx, request)
 }
 
 // CreateTable makes a request's table, empty, unless that is there, and stores the request's settings.

@@ -42,13 +42,17 @@ type RunView struct {
 	Updated       int64   `json:"updated"`
 	Deleted       int64   `json:"deleted"`
 
-	AddedColumns   []string          `json:"addedColumns"`
-	WidenedColumns []string          `json:"widenedColumns"`
-	Excluded       []string          `json:"excluded"`
-	Overflow       []rowenc.Overflow `json:"overflow"`
-	Warnings       []string          `json:"warnings"`
-	Error          *problem.Error    `json:"error"`
-	Retrying       string            `json:"retrying,omitempty"`
+	AddedColumns   []string       `json:"addedColumns"`
+	WidenedColumns []string       `json:"widenedColumns"`
+	Excluded       []string       `json:"excluded"`
+	Hashed         []string       `json:"hashed"`
+	Withheld       []rowenc.Count `json:"withheld"`
+	Overflow       []rowenc.Count `json:"overflow"`
+	HoldsJSON      []string       `json:"holdsJson"`
+	JSONPattern    string         `json:"jsonPattern,omitempty"` // the json parameter that opens those
+	Warnings       []string       `json:"warnings"`
+	Error          *problem.Error `json:"error"`
+	Retrying       string         `json:"retrying,omitempty"`
 
 	*runstate.Findings
 	Kinds         []runstate.ChildRun `json:"kinds,omitempty"`
@@ -95,6 +99,8 @@ func ViewOf(run *runstate.Run) *RunView {
 		Inserted: run.Changes.Inserted, Updated: run.Changes.Updated, Deleted: run.Changes.Deleted,
 		AddedColumns: orEmpty(run.Changes.AddedColumns), WidenedColumns: orEmpty(run.Changes.WidenedColumns),
 		Excluded: orEmpty(run.Counts.Report.Excluded), Overflow: orEmpty(run.Counts.Report.Overflows),
+		Hashed: orEmpty(run.Counts.Report.Hashed), Withheld: orEmpty(run.Counts.Report.Withheld),
+		HoldsJSON: orEmpty(run.Counts.Report.HoldsJSON), JSONPattern: run.JSONPattern(),
 		Warnings: orEmpty(run.AllWarnings()), Error: run.Error, Retrying: run.Trouble,
 		Findings: run.Verification, Kinds: run.Children, ExcludedKinds: run.ExcludedKinds,
 	}

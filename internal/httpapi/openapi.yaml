@@ -39,6 +39,9 @@ paths:
       - $ref: '#/components/parameters/namespace'
       - $ref: '#/components/parameters/database'
       - $ref: '#/components/parameters/exclude'
+      - $ref: '#/components/parameters/include'
+      - $ref: '#/components/parameters/hash'
+      - $ref: '#/components/parameters/raw'
       - $ref: '#/components/parameters/json'
       - $ref: '#/components/parameters/queue'
       - $ref: '#/components/parameters/mode'
@@ -90,6 +93,9 @@ paths:
       - $ref: '#/components/parameters/namespace'
       - $ref: '#/components/parameters/database'
       - $ref: '#/components/parameters/exclude'
+      - $ref: '#/components/parameters/include'
+      - $ref: '#/components/parameters/hash'
+      - $ref: '#/components/parameters/raw'
       - $ref: '#/components/parameters/json'
       - $ref: '#/components/parameters/queue'
       - $ref: '#/components/parameters/mode'
@@ -143,6 +149,9 @@ paths:
       - $ref: '#/components/parameters/namespace'
       - $ref: '#/components/parameters/database'
       - $ref: '#/components/parameters/exclude'
+      - $ref: '#/components/parameters/include'
+      - $ref: '#/components/parameters/hash'
+      - $ref: '#/components/parameters/raw'
       - $ref: '#/components/parameters/json'
       - $ref: '#/components/parameters/queue'
       - $ref: '#/components/parameters/mode'
@@ -182,7 +191,7 @@ paths:
   /bq/table/new:
     description: >-
       Creates the table with no rows, and stores the settings. A table that is already there is left as it is. If it has
-      rows, a change that lifts a restriction, drops a namespace or changes `json` needs a run, and is a 409 here.
+      rows, a change that lifts a restriction, drops a namespace or changes `json` or `raw` needs a run, and is a 409 here.
     parameters:
       - $ref: '#/components/parameters/kind'
       - $ref: '#/components/parameters/project'
@@ -192,6 +201,9 @@ paths:
       - $ref: '#/components/parameters/namespace'
       - $ref: '#/components/parameters/database'
       - $ref: '#/components/parameters/exclude'
+      - $ref: '#/components/parameters/include'
+      - $ref: '#/components/parameters/hash'
+      - $ref: '#/components/parameters/raw'
       - $ref: '#/components/parameters/json'
       - $ref: '#/components/parameters/queue'
       - $ref: '#/components/parameters/mode'
@@ -251,6 +263,9 @@ paths:
       - $ref: '#/components/parameters/namespace'
       - $ref: '#/components/parameters/database'
       - $ref: '#/components/parameters/exclude'
+      - $ref: '#/components/parameters/include'
+      - $ref: '#/components/parameters/hash'
+      - $ref: '#/components/parameters/raw'
       - $ref: '#/components/parameters/json'
     get:
       operationId: getSchema
@@ -669,11 +684,33 @@ components:
         A pattern for properties to leave out, tested against each name at any depth, each dotted path and each prefix
         of one. May be repeated. A restriction; a change makes the next run rewrite every synced namespace.
       schema: {type: array, items: {type: string}}
+    include:
+      name: include
+      in: query
+      description: >-
+        Exact property names and dotted paths, with commas between. Nothing else is published. May be repeated. A restriction;
+        a list that differs from the stored one needs `reset=include`.
+      schema: {type: array, items: {type: string}}
+    hash:
+      name: hash
+      in: query
+      description: >-
+        A pattern, like `exclude`, for values to replace with their HMAC-SHA256 under `HASH_KEY`. May be repeated. A restriction;
+        it adds to the stored patterns.
+      schema: {type: array, items: {type: string}}
+    raw:
+      name: raw
+      in: query
+      description: >-
+        Exact names of properties whose pickles or Java-serialized objects are published although `exclude` and `hash` cannot
+        look into them. May be repeated. A setting; it adds to the stored names.
+      schema: {type: array, items: {type: string}}
     json:
       name: json
       in: query
       description: >-
-        A pattern, like `exclude`, for properties to store as JSON columns. May be repeated. A setting; a change rewrites
+        A pattern, like `exclude`, for properties to store as JSON columns, with JSON text and serialized entities parsed.
+        May be repeated. A setting; a change rewrites
         every synced namespace.
       schema: {type: array, items: {type: string}}
     queue:
@@ -741,7 +778,7 @@ components:
         `kind=*` it clears the dataset's settings, and no table's own.
       schema:
         type: array
-        items: {type: string, enum: [namespace, exclude, json, queue, mode, updatedField, freshness, maxLiveDeletes, partitionBy, clusterBy, deletes, excludeKinds]}
+        items: {type: string, enum: [namespace, exclude, include, hash, raw, json, queue, mode, updatedField, freshness, maxLiveDeletes, partitionBy, clusterBy, deletes, excludeKinds]}
     discardKept:
       name: discardKept
       in: query
@@ -895,7 +932,7 @@ components:
       additionalProperties: false
       required: [id, state, phase, mode, table, kind, queue, created, started, ended, readTime, snapshot, progress,
         expected, entitiesRead, keysListed, unstamped, billedReads, bigQueryBytes, dollars, inserted, updated, deleted,
-        addedColumns, widenedColumns, excluded, overflow, warnings, error, phases]
+        addedColumns, widenedColumns, excluded, hashed, withheld, overflow, holdsJson, warnings, error, phases]
       properties:
         id: {type: string}
         state: {$ref: '#/components/schemas/State'}
@@ -924,8 +961,12 @@ components:
         deleted: {type: integer, format: int64, description: 'Rows deleted, or marked by `deletes=keep`.'}
         addedColumns: {type: array, items: {type: string}, description: 'Dotted paths; at most 1,000.'}
         widenedColumns: {type: array, items: {type: string}, description: 'Columns that went from INTEGER to FLOAT; at most 1,000.'}
-        excluded: {type: array, items: {type: string}, description: Up to 100 of the paths that `exclude` dropped.}
+        excluded: {type: array, items: {type: string}, description: Up to 100 of the paths that `exclude` or `include` dropped.}
+        hashed: {type: array, items: {type: string}, description: Up to 100 of the paths that `hash` matched.}
+        withheld: {type: array, items: {$ref: '#/components/schemas/Overflow'}, description: Values that were left out because they could not be looked into or protected.}
         overflow: {type: array, items: {$ref: '#/components/schemas/Overflow'}}
+        holdsJson: {type: array, items: {type: string}, description: Up to 100 string and blob properties that hold JSON or serialized entities.}
+        jsonPattern: {type: string, description: The `json` parameter that would open those.}
         warnings: {type: array, items: {type: string}}
         error: {nullable: true, allOf: [{$ref: '#/components/schemas/Problem'}], description: Why the run failed.}
         retrying: {type: string, description: A passing failure that is being retried.}
@@ -943,7 +984,7 @@ components:
         ranges: {type: array, items: {$ref: '#/components/schemas/Range'}, description: The shares of the last list or copy phase. Only /runs/ID gives them.}
     Overflow:
       type: object
-      description: The rows in which one property went to `__overflow__` for one reason.
+      description: The rows in which one property went to `__overflow__`, or was withheld, for one reason.
       additionalProperties: false
       required: [property, reason, count, sampleKey]
       properties:

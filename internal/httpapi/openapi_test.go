@@ -138,7 +138,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		"Estimate":    reflect.TypeFor[admit.Estimate](),
 		"TableStatus": reflect.TypeFor[table.Status](),
 		"ChildRun":    reflect.TypeFor[runstate.ChildRun](),
-		"Overflow":    reflect.TypeFor[rowenc.Overflow](),
+		"Overflow":    reflect.TypeFor[rowenc.Count](),
 		"Check":       reflect.TypeFor[preflight.Check](),
 		"Problem":     reflect.TypeFor[problem.Error](),
 	} {

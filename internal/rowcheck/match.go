@@ -185,6 +185,10 @@ func (m matcher) column(want, got *pb.Value) error {
 func (m matcher) value(want, got *pb.Value, inJSON bool) error {
 	want = interpret(want)
 	if inJSON {
+		// The json rules open a string or a blob that holds JSON text.
+		if opened, err := ParseJSON(want.GetStringValue() + string(want.GetBlobValue())); err == nil && m.value(opened, got, true) == nil {
+			return nil
+		}
 		if key, err := parseKey(got.GetStringValue(), m.source.GetNamespaceId()); want.GetKeyValue() != nil && err == nil {
 			got = Value(key)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/queue"
+	"github.com/kindsync/kindsync/internal/bqsync/redact"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/source"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
@@ -96,3 +97,5 @@ func (g *Gate) accept(ctx context.Context, store func(context.Context) (*runstat
 func (g *Gate) queueOf(settings table.Values) string {
 	return cmp.Or(settings.Queue, g.Config.TasksQueue)
 }
+
+func (g *Gate) hashKeyID() string { return redact.KeyID(g.Config.HashKey.Bytes()) }

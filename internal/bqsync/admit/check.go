@@ -54,7 +54,7 @@ func (g *Gate) check(ctx context.Context, request plan.Request, thorough bool) (
 		func() error { queueErr = g.Queues.Check(ctx, likelyQueue); return nil },
 		func() (err error) {
 			if stored, err = g.State.Records(ctx, ref); err == nil && !tableNamed && !isFollowedFor(stored.Table, request.Kind) {
-				request, err = g.withSiblingsExclusions(ctx, request)
+				request, err = g.withSiblingsRestrictions(ctx, request)
 			}
 			return err
 		},
@@ -94,7 +94,7 @@ func (g *Gate) open(ctx context.Context, request plan.Request, stored runstate.R
 	if !request.Inherits() {
 		request.Generation = stored.Table.Settings.NextGeneration()
 	}
-	c.in = plan.Input{Request: request, Dataset: stored.Dataset, Table: stored.Table, Traits: system.Traits()}
+	c.in = plan.Input{Request: request, Dataset: stored.Dataset, Table: stored.Table, Traits: system.Traits(), HashKey: g.hashKeyID()}
 	if err := bind(&c.in.Table, request, c.source, metadata != nil); err != nil {
 		return nil, err
 	}
@@ -163,8 +163,8 @@ func (g *Gate) infer(ctx context.Context, reader source.Reader, p plan.Plan, bas
 	if err != nil {
 		return nil, err
 	}
-	profile, err := sample.Profile(ctx, g.Slots, reader, p.Scope(), rules)
-	if err != nil {
+	profile := schema.NewProfile(rules.WithKey(g.Config.HashKey.Bytes()))
+	if err := sample.Profile(ctx, g.Slots, reader, p.Scope(), profile); err != nil {
 		return nil, err
 	}
 	return schema.Extend(base, profile, rules), nil
@@ -172,15 +172,17 @@ func (g *Gate) infer(ctx context.Context, reader source.Reader, p plan.Plan, bas
 
 func isFollowedFor(t table.Table, kind string) bool { return t.Source.Kind == kind && !t.Forgotten }
 
-// withSiblingsExclusions gives a new table, which nobody named, what the kind's
-// other tables in the dataset exclude. Leaving out table= by mistake must not publish that.
-func (g *Gate) withSiblingsExclusions(ctx context.Context, request plan.Request) (plan.Request, error) {
+// withSiblingsRestrictions gives a new table, which nobody named, the restrictions of the kind's
+// other tables in the dataset. Leaving out table= by mistake must not publish what those keep out.
+func (g *Gate) withSiblingsRestrictions(ctx context.Context, request plan.Request) (plan.Request, error) {
 	siblings, err := g.State.TablesOf(ctx, g.sourceOf(request, table.Table{}))
 	for _, t := range siblings {
-		if t.Ref.WholeDataset() == request.Table.WholeDataset() && t.Ref != request.Table && len(t.Settings.Exclude) > 0 {
-			request.Settings.Exclude = slices.Concat(request.Settings.Exclude, t.Settings.Exclude)
+		if t.Ref.WholeDataset() == request.Table.WholeDataset() && t.Ref != request.Table && t.Settings.Spec().Restricts() {
+			own := &request.Settings
+			own.Exclude, own.Include = slices.Concat(own.Exclude, t.Settings.Exclude), slices.Concat(own.Include, t.Settings.Include)
+			own.Hash = slices.Concat(own.Hash, t.Settings.Hash)
 			request.Warnings = append(slices.Clone(request.Warnings), fmt.Sprintf(
-				"The kind already has table %s. This is another, and it starts with that one's exclude. To sync that one, pass table=%s.", t.Ref, t.Ref.Table))
+				"The kind already has table %s. This is another, and it starts with that one's exclude, include and hash. To sync that one, pass table=%s.", t.Ref, t.Ref.Table))
 		}
 	}
 	return request, err

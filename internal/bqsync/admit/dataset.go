@@ -49,7 +49,7 @@ func (g *Gate) readDataset(ctx context.Context, request plan.Request) (*Dataset,
 }
 
 func (g *Gate) inputOf(d *Dataset) plan.Input {
-	return plan.Input{Request: d.Request, Dataset: d.Stored, Traits: g.Sources[d.Source.System].Traits()}
+	return plan.Input{Request: d.Request, Dataset: d.Stored, Traits: g.Sources[d.Source.System].Traits(), HashKey: g.hashKeyID()}
 }
 
 // CheckDataset finds what is wrong with a request for every kind, apart from what CheckKeptRows does.
@@ -66,7 +66,7 @@ func (g *Gate) CheckDataset(ctx context.Context, request plan.Request) (*Dataset
 		return nil, err
 	}
 	d.Request.Generation = d.Stored.Settings.NextGeneration()
-	if err := plan.CheckEveryKind(d.Request, d.Stored, d.Tables); err != nil {
+	if err := plan.CheckEveryKind(g.inputOf(d), d.Tables); err != nil {
 		return nil, err
 	}
 	d.Plan = plan.Intend(g.inputOf(d))

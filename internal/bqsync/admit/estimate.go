@@ -3,12 +3,12 @@ package admit
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/sample"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
 const (
@@ -116,18 +116,16 @@ func (g *Gate) matches(ctx context.Context, c *checked, head *sample.Head) (sche
 	add := func(profile *schema.Profile) {
 		found = found.With(profile.Matches()).With(rules.MatchesIn(schema.Extend(nil, profile, rules)))
 	}
-	profile := schema.NewProfile(rules)
+	profile := schema.NewProfile(rules.WithKey(g.Config.HashKey.Bytes()))
 	if err := sample.Observe(profile, head.Pages...); err != nil {
 		return found, err
 	}
 	add(profile)
-	given := c.in.Request.Change().Values
-	isNew := func(of []string) func(string) bool { return func(p string) bool { return !slices.Contains(of, p) } }
-	if !slices.ContainsFunc(given.Exclude, isNew(found.Exclude)) && !slices.ContainsFunc(given.JSON, isNew(found.JSON)) {
+	missing := c.in.Request.Change().Values.Spec().Matchable().Combine(found, table.Subtract)
+	if missing.Differing(schema.Matches{}) == "" {
 		return found, nil
 	}
-	if profile, err = sample.Profile(ctx, g.Slots, c.reader, c.plan.Scope(), rules); err == nil {
-		add(profile)
-	}
+	err = sample.Profile(ctx, g.Slots, c.reader, c.plan.Scope(), profile)
+	add(profile)
 	return found, err
 }

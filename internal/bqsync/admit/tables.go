@@ -6,27 +6,56 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/sample"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
 // Schema returns the table that a first sync would create, as far as a sample can tell. It uses no stored settings.
 func (g *Gate) Schema(ctx context.Context, request plan.Request) (*schema.Schema, error) {
-	if err := checkOneKind(request); err != nil {
-		return nil, err
-	}
-	of := g.sourceOf(request, table.Table{})
-	system := g.Sources[of.System]
-	reader, err := system.Open(of.Database, of.Kind)
+	reader, p, err := g.openKind(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	p := plan.Intend(plan.Input{Request: request, Traits: system.Traits()})
-	if err := checkKindExists(ctx, reader, of, p.Scope()); err != nil {
+	return g.infer(ctx, reader, p, nil)
+}
+
+// A Survey is what a sample of a kind holds before any rule is applied.
+type Survey struct {
+	Columns *schema.Schema
+	Members []schema.Member // inside strings and blobs too
+}
+
+// Survey samples a request's kind. It uses only the request's namespaces of its settings.
+func (g *Gate) Survey(ctx context.Context, request plan.Request) (*Survey, error) {
+	reader, p, err := g.openKind(ctx, request)
+	if err != nil {
 		return nil, err
 	}
-	return g.infer(ctx, reader, p, nil)
+	profile := schema.NewSurvey()
+	if err := sample.Profile(ctx, g.Slots, reader, p.Scope(), profile); err != nil {
+		return nil, err
+	}
+	return &Survey{Columns: schema.Extend(nil, profile, nil), Members: profile.Members()}, nil
+}
+
+func (g *Gate) openKind(ctx context.Context, request plan.Request) (reader source.Reader, p plan.Plan, err error) {
+	if err := checkOneKind(request); err != nil {
+		return nil, p, err
+	}
+	of := g.sourceOf(request, table.Table{})
+	system := g.Sources[of.System]
+	if reader, err = system.Open(of.Database, of.Kind); err != nil {
+		return nil, p, err
+	}
+	in := plan.Input{Request: request, Traits: system.Traits(), HashKey: g.hashKeyID()}
+	p = plan.Intend(in)
+	if err := in.CheckHashKey(p); err != nil {
+		return nil, p, err
+	}
+	return reader, p, checkKindExists(ctx, reader, of, p.Scope())
 }
 
 func checkOneKind(request plan.Request) error {

@@ -14,12 +14,15 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/queue"
+	"github.com/kindsync/kindsync/internal/bqsync/redact"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/source"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 	"github.com/kindsync/kindsync/internal/config"
 	"github.com/kindsync/kindsync/internal/kv"
 	"github.com/kindsync/kindsync/internal/parallel"
+	"github.com/kindsync/kindsync/internal/problem"
 )
 
 // Parents do the work of runs over every kind.
@@ -64,7 +67,19 @@ type Engine struct {
 
 // New returns an engine. It does no I/O.
 func New(d Dependencies, registry prometheus.Registerer) *Engine {
-	e := &Engine{Dependencies: d, metrics: newMetrics(registry), schemas: schemaCache{records: d.Records}}
+	e := &Engine{Dependencies: d, metrics: newMetrics(registry), schemas: schemaCache{records: d.Records, hashKey: d.Config.HashKey}}
 	e.nextEnding.Store(newEnding())
 	return e
+}
+
+// rulesOf compiles a run's rules, with the key that its plan was made for.
+func rulesOf(run *runstate.Run, hashKey config.Secret) (*schema.Rules, error) {
+	if planned := run.Plan.HashKey; planned != "" && planned != redact.KeyID(hashKey.Bytes()) {
+		return nil, problem.New(problem.Conflict, "HASH_KEY changed during the run", "Run again once every instance has the same key.")
+	}
+	rules, err := run.Plan.Settings.Rules()
+	if err != nil {
+		return nil, err
+	}
+	return rules.WithKey(hashKey.Bytes()), nil
 }

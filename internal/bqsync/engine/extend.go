@@ -9,7 +9,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
-// extend adds the columns that some entities need, and has those entities read
+// extend adds the columns that some entities need, corrects those that the sample got wrong, and has those entities read
 // again. One worker does it, with every shape in hand, so names do not depend on scan order.
 func (e *Engine) extend(ctx context.Context, run *runstate.Run) error {
 	d, _, err := e.review(ctx, run)
@@ -59,16 +59,17 @@ func (e *Engine) extend(ctx context.Context, run *runstate.Run) error {
 }
 
 func (e *Engine) extended(ctx context.Context, run *runstate.Run, columns *schema.Schema) (*schema.Schema, error) {
-	if run.Counts.Report.NeedNewColumns == 0 {
+	report := run.Counts.Report
+	if report.NeedNewColumns == 0 && !report.Profiled {
 		return columns, nil
 	}
 	rules, err := run.Plan.Settings.Rules()
 	if err != nil {
 		return nil, err
 	}
-	profile := schema.NewProfile(rules)
-	if err := e.State.AddProfiles(ctx, run, rules, profile); err != nil {
+	profile := schema.NewProfile(nil)
+	if err := e.State.AddProfiles(ctx, run, profile); err != nil {
 		return nil, err
 	}
-	return schema.Extend(columns, profile, rules), nil
+	return schema.Extend(schema.Recount(columns, profile, report.Fits), profile, rules), nil
 }

@@ -29,10 +29,11 @@ const (
 
 // A planner does a run's Plan phase.
 type planner struct {
-	engine *Engine
-	run    *runstate.Run
-	stored runstate.Records
-	rules  *schema.Rules
+	engine  *Engine
+	run     *runstate.Run
+	stored  runstate.Records
+	rules   *schema.Rules
+	columns *schema.Schema // the table's
 
 	reader     source.Reader // at the run's read time
 	counted    int64         // the reader's billed reads that the run already holds
@@ -158,9 +159,15 @@ func (p *planner) begin(ctx context.Context, d *publish.Destination) (err error)
 		run.ReadTime, run.Work.ReadTime = time.Time{}, time.Time{}
 		return p.engine.succeedUnchanged(ctx, run)
 	}
-	if p.rules, err = run.Plan.Settings.Rules(); err != nil {
+	if p.rules, err = rulesOf(run, p.engine.Config.HashKey); err != nil {
 		return err
 	}
+	if run.Plan.Publishes {
+		if err := d.ProtectOverflow(ctx); err != nil {
+			return err
+		}
+	}
+	p.columns, run.Work.TableModified, run.Work.Protection = d.Columns, d.Target.Modified, d.Columns.Protection()
 	run.Counts.Report.Matches = p.stored.Table.Published.Matches.With(p.rules.MatchesIn(d.Columns))
 	if run.Plan.Choice == plan.ByEvents {
 		return p.listEvents(ctx)

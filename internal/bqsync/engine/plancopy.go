@@ -53,17 +53,18 @@ func (p *planner) copySource(ctx context.Context, base *schema.Schema, newTable 
 		return err
 	}
 	run.Enter(runstate.Copy)
-	if err := p.stageHead(ctx, pages); err != nil {
+	misfits, err := p.stageHead(ctx, pages)
+	if err != nil {
 		return err
 	}
 	release()
 	p.bill()
 	if len(rest) == 0 {
-		run.Ranges = runstate.RangeSet{}
+		run.Ranges, run.Counts.Report.Profiled = runstate.RangeSet{}, false // the sample was everything
 		run.Enter(runstate.Extend)
 		return nil
 	}
-	return e.State.StartRanges(ctx, run, rangesOver(rest))
+	return e.State.StartRanges(ctx, run, rangesOver(rest), misfits)
 }
 
 func (p *planner) oneEntity(ctx context.Context, profile *schema.Profile) (pages []source.Page, _ []source.Part, err error) {
@@ -134,10 +135,11 @@ func (p *planner) estimateSize(ctx context.Context, parts []source.Part) error {
 	return err
 }
 
-func (p *planner) stageHead(ctx context.Context, pages []source.Page) error {
+// stageHead returns the profile of the entities that do not fit the columns, if there are any.
+func (p *planner) stageHead(ctx context.Context, pages []source.Page) (*schema.Profile, error) {
 	out, err := p.engine.newStager(ctx, p.run, source.Entities)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, page := range pages {
 		if err = out.add(ctx, page); err != nil {
@@ -145,12 +147,12 @@ func (p *planner) stageHead(ctx context.Context, pages []source.Page) error {
 		}
 	}
 	if err := cmp.Or(err, out.close(ctx)); err != nil {
-		return err
+		return nil, err
 	}
-	counts, needNewColumns := out.result()
-	if needNewColumns != nil {
-		return errors.New("an entity that the schema was made for needs new columns")
+	counts, misfits := out.result()
+	if counts.Report.NeedNewColumns > 0 {
+		return nil, errors.New("an entity that the schema was made for needs new columns")
 	}
 	p.run.Counts.Add(counts)
-	return nil
+	return misfits, nil
 }

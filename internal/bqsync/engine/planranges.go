@@ -58,12 +58,13 @@ func (p *planner) listEvents(ctx context.Context) error {
 func (p *planner) startListing(ctx context.Context, ranges []*runstate.Range) error {
 	e, run := p.engine, p.run
 	run.Work.Listing = stagingName(run)
-	if err := e.Warehouse.CreateStaging(ctx, run.Request.Table.Staging(run.Work.Listing), rowenc.ListingSchema()); err != nil {
+	listing := rowenc.ProtectedListingSchema(p.columns, run.Plan.Settings.UpdatedField)
+	if err := e.Warehouse.CreateStaging(ctx, run.Request.Table.Staging(run.Work.Listing), listing); err != nil {
 		return err
 	}
 	p.bill()
 	run.Enter(runstate.List)
-	return e.State.StartRanges(ctx, run, ranges)
+	return e.State.StartRanges(ctx, run, ranges, nil)
 }
 
 // copyKeys starts to read the keys that a query chose, into a staging table with the given columns.
@@ -80,5 +81,5 @@ func (e *Engine) copyKeys(ctx context.Context, run *runstate.Run, keys *runstate
 		ranges[i] = &runstate.Range{Kind: runstate.FromQuery, Position: runstate.Position{Offset: share(i)}, Limit: share(i + 1)}
 	}
 	run.Enter(runstate.Copy)
-	return e.State.StartRanges(ctx, run, ranges)
+	return e.State.StartRanges(ctx, run, ranges, nil)
 }

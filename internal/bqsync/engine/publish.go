@@ -36,6 +36,7 @@ func (e *Engine) prepare(ctx context.Context, run *runstate.Run, d *publish.Dest
 	publishing.Work.Jobs, publishing.Work.MergeJob, publishing.Work.MarkedDeleted = out.Jobs, out.MergeJob, out.Removals.Marked
 	publishing.Changes = runstate.Changes{AddedColumns: out.Added, WidenedColumns: out.Widened, Discarded: out.Removals.Harmed}
 	publishing.Counts.Report.Matches = run.Counts.Report.Matches.With(rules.MatchesIn(columns))
+	publishing.Counts.Report.Fits = nil
 	publishing.Warn(out.Warnings...)
 	publishing.Enter(runstate.Publish)
 	// This transaction is the last moment at which a restriction can reach the run.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/publish"
+	"github.com/kindsync/kindsync/internal/bqsync/redact"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/parallel"
 	"github.com/kindsync/kindsync/internal/problem"
@@ -29,7 +31,10 @@ type redirection func(*runstate.Run)
 func replan(because string) redirection { return func(run *runstate.Run) { run.Replan(because) } }
 
 func (e *Engine) inputOf(run *runstate.Run, stored runstate.Records) plan.Input {
-	return plan.Input{Request: run.Request, Dataset: stored.Dataset, Table: stored.Table, Traits: e.Sources[run.Source.System].Traits()}
+	return plan.Input{
+		Request: run.Request, Dataset: stored.Dataset, Table: stored.Table,
+		Traits: e.Sources[run.Source.System].Traits(), HashKey: redact.KeyID(e.Config.HashKey.Bytes()),
+	}
 }
 
 // stopBy returns the end of a run whose table is no longer followed, or nil.
@@ -47,7 +52,7 @@ func stopBy(stored runstate.Records, run *runstate.Run) redirection {
 func (e *Engine) redirectionBy(stored runstate.Records, run *runstate.Run) redirection {
 	stop := stopBy(stored, run)
 	if stop == nil && run.Plan.Overtaken(e.inputOf(run, stored)) {
-		return replan("a newer request restricted the table")
+		return replan(cmp.Or(run.Plan.Outdated, "a newer request restricted the table"))
 	}
 	return stop
 }
@@ -94,6 +99,9 @@ func (e *Engine) review(ctx context.Context, run *runstate.Run) (d *publish.Dest
 	}
 	if d, err = e.open(ctx, metadata, stored); err != nil {
 		return nil, stored, err
+	}
+	if !planned.IsZero() && run.Plan.Publishes && d.Columns.Protection() != run.Work.Protection {
+		return nil, stored, e.redirect(ctx, run, replan("the table's policy tags or masking rules changed"))
 	}
 	if planned.IsZero() || run.Plan.Rewrites || !run.Plan.Publishes || d.Target.Modified.Equal(run.Work.TableModified) {
 		return d, stored, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/config"
 	"github.com/kindsync/kindsync/internal/kv"
 	"github.com/kindsync/kindsync/internal/problem"
 )
@@ -29,6 +30,7 @@ type compiledSchema struct {
 // schemaCache keeps each staging table's schema out of its run's record, which every task reads.
 type schemaCache struct {
 	records *kv.Store
+	hashKey config.Secret
 
 	mu     sync.Mutex
 	recent []*compiledSchema
@@ -82,11 +84,13 @@ func (c *schemaCache) cached(staging runstate.StagingTable) *compiledSchema {
 }
 
 func (c *schemaCache) compile(run *runstate.Run, staging runstate.StagingTable, columns *schema.Schema) (*compiledSchema, error) {
-	rules, err := run.Plan.Settings.Rules()
+	rules, err := rulesOf(run, c.hashKey)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := rowenc.Compile(columns, rules, rowenc.Options{Project: run.Source.Project, Database: run.Source.Database, Final: staging.Final})
+	plan, err := rowenc.Compile(columns, rules, rowenc.Options{
+		Project: run.Source.Project, Database: run.Source.Database, Final: staging.Final, Guarded: run.Plan.Guarded,
+	})
 	if err != nil {
 		return nil, err
 	}

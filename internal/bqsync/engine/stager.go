@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/redact"
 
 	"google.golang.org/protobuf/types/descriptorpb"
 
@@ -49,6 +50,7 @@ var chunks = sync.Pool{New: func() any { return &chunk{data: make([]byte, 0, chu
 type stager struct {
 	encoder *rowenc.Encoder // nil in a listing
 	stamp   string
+	filter  *redact.Filter // for stamps
 	reread  bool
 
 	ship     *shipper.Shipper[*chunk]
@@ -63,7 +65,11 @@ func (e *Engine) newStager(ctx context.Context, run *runstate.Run, content sourc
 	if run.Phase == runstate.List {
 		sink.table, sink.descriptor = run.Request.Table.Staging(run.Work.Listing), rowenc.ListingDescriptor()
 		if content == source.Stamps {
-			out.stamp = run.Plan.Settings.UpdatedField
+			rules, err := rulesOf(run, e.Config.HashKey)
+			if err != nil {
+				return nil, err
+			}
+			out.stamp, out.filter = run.Plan.Settings.UpdatedField, rules.NewFilter(new(schema.Matches))
 		}
 	} else {
 		staging, err := e.schemas.get(ctx, run, lastStaging(run))
@@ -85,7 +91,7 @@ func (st *stager) add(ctx context.Context, page source.Page) (err error) {
 		if st.encoder != nil {
 			c.data, err = st.encoder.Append(c.data, entity)
 		} else {
-			c.data, err = rowenc.AppendListing(c.data, entity, st.stamp)
+			c.data, err = rowenc.AppendListing(c.data, entity, st.stamp, st.filter)
 		}
 		if err != nil {
 			return source.Unreadable(err)
@@ -161,7 +167,7 @@ func (st *stager) close(ctx context.Context) error {
 	return nil
 }
 
-// result returns what was staged, and the shape of any entities that need new columns.
+// result returns what was staged, and the shape of any entities that did not fit the columns.
 func (st *stager) result() (runstate.Counts, *schema.Profile) {
 	if st.encoder == nil {
 		return st.counts, nil

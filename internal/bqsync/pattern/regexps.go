@@ -89,3 +89,12 @@ func verbatim(expression string) string {
 	}
 	return "(?:" + escaped.String() + ")"
 }
+
+// Exactly returns an alternative for a name or a dotted path, and for nothing that only contains it.
+func Exactly(path string) string {
+	expression := "^" + regexp.QuoteMeta(path) + "$"
+	if slices.Equal(Split(expression), []string{expression}) {
+		return expression
+	}
+	return verbatim(expression)
+}

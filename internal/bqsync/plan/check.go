@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/problem"
 )
@@ -20,7 +21,7 @@ func Check(in Input) error {
 		return problem.BadParameter("source", fmt.Sprintf("a table of %s is only ever synced whole", r.System),
 			"Leave out namespace, database, keys, maxReads and mode=incremental.")
 	}
-	if err := in.Table.Settings.CheckSize(change); err != nil {
+	if err := in.Table.Settings.Check(change); err != nil {
 		return err
 	}
 	before, after := in.settingsFor(table.Change{}), in.settingsFor(change)
@@ -31,14 +32,18 @@ func Check(in Input) error {
 }
 
 // CheckEveryKind is Check for a request for every kind, given the tables that the dataset has.
-func CheckEveryKind(r Request, d table.Dataset, tables []*table.Table) error {
+func CheckEveryKind(in Input, tables []*table.Table) error {
+	r, d := in.Request, in.Dataset
 	for _, s := range table.Registry {
 		if s.Level == table.TableOnly && len(s.Format(r.Settings)) > 0 {
 			return problem.BadParameter("kind", "* cannot go with "+s.Name, "Set that in a request for one kind; its table remembers it.")
 		}
 	}
 	change := r.Change()
-	if err := d.Settings.CheckSize(change); err != nil {
+	if err := d.Settings.Check(change); err != nil {
+		return err
+	}
+	if err := in.CheckHashKey(Intend(in)); err != nil {
 		return err
 	}
 	after := d.During(change)
@@ -51,13 +56,26 @@ func CheckEveryKind(r Request, d table.Dataset, tables []*table.Table) error {
 	return nil
 }
 
+// CheckHashKey keeps a table from holding hashes made with two keys, which would not join.
+func (in Input) CheckHashKey(p Plan) error {
+	switch was := in.Table.Published.HashKey; {
+	case !p.Publishes || len(p.Settings.Hash) == 0:
+	case in.HashKey == "":
+		return problem.BadParameter("hash", "the service has no HASH_KEY to hash with", "Set that variable; make deploy creates a key.")
+	case was != "" && was != in.HashKey && !p.InfersAfresh:
+		return problem.New(problem.Conflict, fmt.Sprintf("HASH_KEY is not the key that the values in %s were hashed with", in.Table.Ref),
+			"Put the earlier key back, or sync with rebuild=true to hash every value again.")
+	}
+	return nil
+}
+
 // CheckWithoutRun returns a problem if a change to a table that has rows cannot be stored with no run to carry it out.
 func CheckWithoutRun(in Input, p Plan, target Target) error {
 	if target.Rows == 0 {
 		return nil
 	}
 	before := in.settingsFor(table.Change{})
-	if p.Settings.HasRestrictionsOf(before) && slices.Equal(p.Settings.JSON, before.JSON) && !p.Narrows {
+	if p.Settings.HasRestrictionsOf(before) && slices.Equal(p.Settings.JSON, before.JSON) && slices.Equal(p.Settings.Raw, before.Raw) && !p.Narrows {
 		return nil
 	}
 	return problem.New(problem.Conflict,
@@ -65,20 +83,24 @@ func CheckWithoutRun(in Input, p Plan, target Target) error {
 		"Send the same parameters to /bq/sync/kind.")
 }
 
-// NewlyCleared returns the patterns that a plan clears in kept rows and that no accepted request has agreed to yet.
-func NewlyCleared(in Input, p Plan) []string {
-	agreed := in.settingsFor(table.Change{}).Exclude
-	if p.ClearsSpared {
-		agreed = table.Subtract(agreed, table.Spared(in.Dataset, in.Table))
+// NewlyCleared returns the restrictions that a plan applies to kept rows and that no accepted request has agreed to yet.
+func NewlyCleared(in Input, p Plan) schema.Spec {
+	clears, agreed := p.Kept.Clears, in.settingsFor(table.Change{}).Spec()
+	if len(table.Subtract(agreed.Raw, clears.Raw)) > 0 {
+		return clears // any of them may now withhold what raw let through
 	}
-	return table.Subtract(p.Kept.Clears, agreed)
+	if p.ClearsSpared {
+		agreed.Exclude = table.Subtract(agreed.Exclude, table.Spared(in.Dataset, in.Table))
+	}
+	agreed.Raw = nil
+	return clears.Combine(agreed, table.Subtract)
 }
 
 // MayHarm reports whether a request for every kind could remove or change a table's kept rows, or retype its columns.
 func MayHarm(in Input) bool {
 	before, p := in.settingsFor(table.Change{}), Intend(in)
-	return !slices.Equal(before.JSON, p.Settings.JSON) || p.Publishes && in.Table.Published.Keeps &&
-		(p.InfersAfresh || p.Narrows || p.Caps.DiscardKept != nil || !p.Settings.KeepsDeleted() || !before.HasRestrictionsOf(p.Settings))
+	return !slices.Equal(before.JSON, p.Settings.JSON) || !slices.Equal(before.Hash, p.Settings.Hash) || p.Publishes && in.Table.Published.Keeps &&
+		(p.InfersAfresh || p.Narrows || p.Caps.DiscardKept != nil || !p.Settings.KeepsDeleted() || before.Spec().Differing(p.Settings.Spec()) != "")
 }
 
 // IsRoutine reports whether a request only keeps a table in step, so that its refusal is the table's trouble and not the caller's mistake.

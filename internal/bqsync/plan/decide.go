@@ -20,6 +20,7 @@ type Input struct {
 	Dataset table.Dataset
 	Table   table.Table
 	Traits  source.Traits
+	HashKey string // the ID of the service's key, or "" if it has none
 	// ParentRunning means that the run over every kind that last synced the table has not ended, so its change is not stored yet.
 	ParentRunning bool
 }
@@ -34,6 +35,9 @@ func Intend(in Input) Plan {
 	if why := p.Settings.IncrementalProblem(); why != nil && p.Mode == Incremental {
 		p.choose(Full, false)
 		p.warn("This run reads every entity: %s. %s", why.Message, why.Remedy)
+	}
+	if len(p.Settings.Hash) > 0 {
+		p.HashKey = in.HashKey
 	}
 	p.Narrows = p.Publishes && !p.Settings.Namespaces.Covers(in.Table.Settings.Namespaces)
 	if p.Covers.IsWhole() && p.Publishes {
@@ -138,7 +142,7 @@ func (p *Plan) watch(in Input, change table.Change) {
 	if !change.ForDataset {
 		own = table.Apply(table.Dataset{}, table.Table{Settings: in.Table.Settings}, change)
 	}
-	p.Watched = schema.Matches{Exclude: own.Exclude, JSON: own.JSON}
+	p.Watched = own.Spec().Matchable()
 	for _, name := range table.Unlifted(in.Dataset, change) {
 		p.warn("The dataset's %s still applies, since a request for one table cannot lift it. Send reset=%[1]s with kind=* to do that.", name)
 	}
@@ -156,8 +160,10 @@ func (p Plan) Unmatched(matches schema.Matches, where string) (warnings []string
 			warnings = append(warnings, fmt.Sprintf("%d more %s patterns matched nothing.", more, parameter))
 		}
 	}
-	describe("exclude", p.Watched.Exclude, matches.Exclude)
-	describe("json", p.Watched.JSON, matches.JSON)
+	matched := matches.Lists()
+	for i, watched := range p.Watched.Lists() {
+		describe(watched.Setting, *watched.Values, *matched[i].Values)
+	}
 	return warnings
 }
 
@@ -185,6 +191,10 @@ func Decide(in Input, target Target) (Plan, error) {
 		return p, problem.New(problem.Conflict, "a request for one entity or a range of keys cannot turn deletes=keep off",
 			"Send reset=deletes to /bq/sync/kind.")
 	}
+	if err := in.CheckHashKey(p); err != nil {
+		return p, err
+	}
+	p.Guarded = target.Guarded
 	if r.Child && in.Table.OwnNamespaces && !p.Scope().Covers(r.Settings.Namespaces) {
 		p.warn("The table has namespaces of its own, so only those were synced. Sync it by name to add others.")
 	}
@@ -262,16 +272,17 @@ func (p *Plan) decideKept(in Input, target Target) {
 		p.rewrite()
 	}
 	if p.Kept.Marks && p.Rewrites {
-		p.Kept.Clears = table.Subtract(p.Settings.Exclude, spared)
-		p.Kept.Spares = table.Subtract(p.Settings.Exclude, p.Kept.Clears)
+		p.Kept.Clears = p.Settings.Spec()
+		p.Kept.Clears.Exclude, p.Kept.Clears.JSON = table.Subtract(p.Settings.Exclude, spared), nil
+		p.Kept.Spares = table.Subtract(p.Settings.Exclude, p.Kept.Clears.Exclude)
 	}
 }
 
-// Overtaken reports whether a restriction has been accepted since the plan was made that it does not keep to.
+// Overtaken reports whether the plan fails to keep to a restriction, because that is newer or has come to reach further.
 func (p Plan) Overtaken(in Input) bool {
 	if !p.Publishes {
 		return false
 	}
 	now := Plan{Effects: table.Effects{Settings: in.settingsFor(in.Request.Change())}}
-	return !p.Settings.HasRestrictionsOf(now.Settings) || in.kindIsExcluded(now)
+	return !p.Settings.HasRestrictionsOf(now.Settings) || p.Outdated != "" || in.kindIsExcluded(now)
 }

@@ -98,6 +98,7 @@ func OfFormat1(r Request, mode Mode, settings table.Values, scope table.Namespac
 	p := Plan{Publishes: r.Stores(), Reports: r.Verify, InfersAfresh: r.Rebuild, Keys: r.Keys, Caps: r.Caps, FlushesAfter: r.Live || rewrites}
 	p.Effects = table.Effects{Settings: settings, Covers: table.Coverage{Namespaces: scope}, Rewrites: rewrites, IsFlush: r.Live}
 	p.Kept = Kept{Marks: settings.KeepsDeleted(), MayExist: true, IncludesUnmarked: settings.KeepsDeleted()}
+	p.Outdated = OutdatedInFormat1(settings)
 	if r.Live && scope.IsEmpty() {
 		p.Covers.Namespaces.All = true // it applied every key that was stored
 	}
@@ -111,4 +112,12 @@ func OwedByFormat1(mode Mode, namespaces table.Namespaces) table.Coverage {
 		return table.Coverage{Namespaces: table.Namespaces{All: true}, Depth: table.Events}
 	}
 	return table.Coverage{Namespaces: namespaces, Depth: table.Stamps}
+}
+
+// OutdatedInFormat1 says why the rows that format 1 wrote under the settings have to be written again, or returns "".
+func OutdatedInFormat1(settings table.Values) string {
+	if len(settings.Exclude)+len(settings.JSON) == 0 {
+		return ""
+	}
+	return "exclude and json now look inside strings and blobs"
 }

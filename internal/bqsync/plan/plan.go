@@ -83,9 +83,9 @@ type Kept struct {
 	MayExist bool `json:"mayExist,omitempty"`
 	// IncludesUnmarked means that rows of deleted entities count as kept even if no run has marked them.
 	IncludesUnmarked bool `json:"includesUnmarked,omitempty"`
-	// Clears lists the exclude patterns whose values it clears in kept rows, and Spares those that it leaves.
-	Clears []string `json:"clears,omitempty"`
-	Spares []string `json:"spares,omitempty"`
+	// Clears has the restrictions whose values it clears in kept rows, and Spares the exclude patterns that it leaves.
+	Clears schema.Spec `json:"clears,omitzero"`
+	Spares []string    `json:"spares,omitempty"`
 }
 
 // Skipped returns a plan that does nothing, under p's name.

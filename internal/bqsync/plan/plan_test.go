@@ -26,7 +26,7 @@ func sound() situation {
 	return situation{
 		Input: plan.Input{
 			Request: plan.Request{Kind: "K", Generation: 1}, Traits: source.Traits{Queries: true},
-			Table: table.Table{Settings: table.Settings{Values: settings}, Published: table.Published{Stored: stored, Exclude: settings.Exclude, NoKeptRows: true}},
+			Table: table.Table{Settings: table.Settings{Values: settings}, Published: table.Published{Stored: stored, Spec: settings.Spec(), NoKeptRows: true}},
 		},
 		target: plan.Target{Exists: true, Stored: stored, HasKeyColumn: true},
 	}
@@ -54,7 +54,7 @@ func summary(p plan.Plan, err error) string {
 		set  bool
 	}{
 		{"read-only", !p.Publishes}, {"rewrites", p.Rewrites}, {"owed", p.RewriteOwed != ""}, {"marks", p.Kept.Marks},
-		{"clears", len(p.Kept.Clears) > 0}, {"spares", len(p.Kept.Spares) > 0}, {"warns", len(p.Warnings) > 0},
+		{"clears", p.Kept.Clears.Restricts()}, {"spares", len(p.Kept.Spares) > 0}, {"warns", len(p.Warnings) > 0},
 	} {
 		if flag.set {
 			text += " " + flag.name

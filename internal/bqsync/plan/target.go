@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/kindsync/kindsync/internal/bqsync/table"
@@ -14,10 +15,12 @@ type Target struct {
 	HasKeyColumn     bool
 	HasDeletedColumn bool
 	LacksColumns     bool // some that the last run left are gone
+	// Guarded lists the protected properties that have to stay out of overflow.
+	Guarded []string
 
 	// These take a query, so they are filled only if Questions asks for them.
 	Namespaces      table.Namespaces // that have rows, of those asked about
-	HoldsRestricted bool             // an excluded value, or a row of a namespace that is not followed
+	HoldsRestricted bool             // a restricted value, or a row of a namespace that is not followed
 	Newest          time.Time        // the latest __timestamp__
 }
 
@@ -44,8 +47,8 @@ func (t Target) Questions(stored table.Table, checked time.Time) (q Questions) {
 		q.Namespaces = table.Namespaces{All: true}
 	}
 	was := stored.Published
-	differed := len(was.Exclude) > 0 || was.HadOthers || !was.Rewritten.IsZero()
-	q.Restored = differed && !t.Modified.Equal(checked) && t.rewriteReason(stored) == "" && stored.RewriteOwed == ""
+	differed := was.Restricts() || was.HadOthers || !was.Rewritten.IsZero()
+	q.Restored = differed && !t.Modified.Equal(checked) && t.rewriteReason(stored) == "" && stored.RewriteOwed == "" && was.Outdated == ""
 	return q
 }
 
@@ -60,8 +63,10 @@ func (t Target) rewriteReason(stored table.Table) string {
 		return "the table was dropped"
 	case t.LacksColumns || was.Keeps && !t.HasDeletedColumn:
 		return "a column was dropped"
+	case !slices.Equal(t.Guarded, was.Guarded):
+		return "the policy tags or masking rules that __overflow__ cannot have are not what they were"
 	case t.HoldsRestricted:
-		return "the table holds excluded values, or rows of namespaces that it does not follow"
+		return "the table holds restricted values, or rows of namespaces that it does not follow"
 	case !t.Newest.IsZero() && t.Newest.Before(was.Rewritten):
 		return "the table seems to have been restored from an older copy"
 	}

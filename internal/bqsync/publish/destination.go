@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"iter"
+	"slices"
 
 	"cloud.google.com/go/bigquery"
 
@@ -37,18 +38,21 @@ func Open(ctx context.Context, w *warehouse.Warehouse, metadata *bigquery.TableM
 	d := &Destination{Metadata: metadata, warehouse: w, stored: stored}
 	if metadata == nil {
 		d.Columns = columns.Recreated()
+		d.Target.Guarded = d.Columns.Guarded()
 		return d, nil
 	}
 	d.Target = plan.Target{
 		Exists: true, Stored: StoredOf(metadata),
 		HasKeyColumn: d.has(schema.ColKey), HasDeletedColumn: d.has(schema.ColDeleted),
-		LacksColumns: !warehouse.KeepsValues(columns.Table(), metadata.Schema),
+		// A table that format 1 made has no __created__ yet, and that is no reason to read it all again.
+		LacksColumns: slices.ContainsFunc(warehouse.Lost(columns.Table(), metadata.Schema), func(path string) bool { return path != schema.ColCreated }),
 	}
 	if !metadata.CreationTime.Equal(stored.Published.Created) {
 		columns = columns.AgreeingWith(metadata.Schema)
 	}
 	var err error
 	d.Columns, err = schema.Reconcile(columns, metadata.Schema)
+	d.Target.Guarded = d.Columns.Guarded()
 	if metadata.NumRows > 0 && (!d.has(schema.ColKey) || !d.has(schema.ColNamespace)) {
 		err = fmt.Errorf("without %s and %s its rows cannot be told apart", schema.ColKey, schema.ColNamespace)
 	}

@@ -3,15 +3,18 @@ package publish
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
+// Past inspectedValues of kept rows, every value of theirs that could hold something restricted counts as doing so.
+const inspectedValues = 500_000
+
 // HarmedKeptRows counts the rows kept so far that a plan would remove, or take a
-// value from. Of the patterns that it clears, only the given ones count.
-func (d *Destination) HarmedKeptRows(ctx context.Context, p plan.Plan, exclude []string) (int64, error) {
+// value from. Of the restrictions that it applies to them, only the given ones count.
+func (d *Destination) HarmedKeptRows(ctx context.Context, p plan.Plan, counted schema.Spec) (int64, error) {
 	if !p.Publishes || !p.Kept.MayExist || p.Keys != nil || d.Unusable != nil {
 		return 0, nil
 	}
@@ -22,7 +25,7 @@ func (d *Destination) HarmedKeptRows(ctx context.Context, p plan.Plan, exclude [
 		if err != nil {
 			return 0, err
 		}
-		if search.Values, err = d.clearing(ctx, kept, exclude); err != nil {
+		if search.Values, err = d.clearing(ctx, kept, d.restrictionOf(p, counted)); err != nil {
 			return 0, err
 		}
 		search.Values.Columns = append(search.Values.Columns, warehouse.Lost(d.Metadata.Schema, retyped)...)
@@ -31,25 +34,42 @@ func (d *Destination) HarmedKeptRows(ctx context.Context, p plan.Plan, exclude [
 }
 
 func (d *Destination) count(ctx context.Context, rows warehouse.RowSet, s warehouse.Search) (int64, error) {
-	if !s.Inside && !s.Outside && len(s.Values.Columns)+len(s.Values.JSON) == 0 {
+	if !s.Inside && !s.Outside && len(s.Values.Paths()) == 0 {
 		return 0, nil
 	}
 	found, err := queryOne[warehouse.Found](ctx, d, rows.Count(s))
 	return found.Rows, err
 }
 
-// clearing chooses what has to go from rows that cannot be read again. A value that was not looked into goes too.
-func (d *Destination) clearing(ctx context.Context, rows warehouse.RowSet, exclude []string) (warehouse.Clearing, error) {
-	c, unread, err := d.excludedValues(ctx, rows, exclude, inspectedJSONValues)
-	if len(unread) > 0 {
-		c = warehouse.Clearing{Columns: slices.Concat(c.Columns, unread)}
+func (d *Destination) restrictionOf(p plan.Plan, spec schema.Spec) restriction {
+	r := restriction{spec: spec, hashed: d.stored.Published.Hash}
+	if p.Rewrites && p.Kept.Marks {
+		r.guarded = p.Guarded
 	}
-	return c, err
+	return r
+}
+
+// clearing chooses what has to go from rows that cannot be read again. A value that was not looked into goes too.
+func (d *Destination) clearing(ctx context.Context, rows warehouse.RowSet, r restriction) (warehouse.Clearing, error) {
+	found, err := d.findRestricted(ctx, rows, r, inspectedValues)
+	for _, column := range found.unread {
+		found.AddAll(column)
+	}
+	return found.Clearing, err
+}
+
+// countGuarded counts the rows whose overflow has to go for a policy's sake. No request has asked for that, so each run needs leave.
+func (d *Destination) countGuarded(ctx context.Context, rows warehouse.RowSet, p plan.Plan) (int64, error) {
+	values, err := d.clearing(ctx, rows, d.restrictionOf(p, schema.Spec{}))
+	if err != nil {
+		return 0, err
+	}
+	return d.count(ctx, rows, warehouse.Search{Values: values})
 }
 
 // warnOfSpared says how many of the rows keep values that the plan's settings exclude.
 func (d *Destination) warnOfSpared(ctx context.Context, rows warehouse.RowSet, p plan.Plan) ([]string, error) {
-	values, err := d.clearing(ctx, rows, p.Kept.Spares)
+	values, err := d.clearing(ctx, rows, restriction{spec: schema.Spec{Exclude: p.Kept.Spares, Raw: p.Settings.Raw}})
 	if err != nil {
 		return nil, err
 	}

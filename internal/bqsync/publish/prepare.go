@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -79,6 +80,9 @@ func (d *Destination) prepareNew(ctx context.Context, p plan.Plan, staged Staged
 }
 
 func (d *Destination) prepareExisting(ctx context.Context, p plan.Plan, staged Staged, merge warehouse.Merge, out *Publication) (err error) {
+	if err := d.checkPolicies(staged.Columns); err != nil {
+		return err
+	}
 	current := d.Metadata.Schema
 	wanted := withDeletedColumn(staged.Columns.Onto(current), p.Settings)
 	merge.Target.Columns = current
@@ -132,10 +136,12 @@ func (d *Destination) clearKept(ctx context.Context, p plan.Plan, staged Staged,
 	if out.Warnings = append(out.Warnings, warnings...); err != nil {
 		return warehouse.Clearing{}, err
 	}
-	c, err := d.clearing(ctx, unread, p.Kept.Clears)
-	lost := warehouse.Lost(d.Metadata.Schema, wanted)
-	c.JSON = slices.DeleteFunc(c.JSON, func(path string) bool { return slices.Contains(lost, path) })
-	return c, err
+	guarded, err := d.countGuarded(ctx, unread, p)
+	if err := cmp.Or(err, p.CheckDiscards(guarded, d.stored.Ref.String())); err != nil {
+		return warehouse.Clearing{}, err
+	}
+	c, err := d.clearing(ctx, unread, d.restrictionOf(p, p.Kept.Clears))
+	return c.Without(warehouse.Lost(d.Metadata.Schema, wanted)), err
 }
 
 func (d *Destination) warnOfUnknownColumns(p plan.Plan) []string {
@@ -147,5 +153,5 @@ func (d *Destination) warnOfUnknownColumns(p plan.Plan) []string {
 	if len(foreign) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("Columns %.500q match exclude, but are not known to hold a property, so their values stay. Drop them if they should go.", foreign)}
+	return []string{fmt.Sprintf("Columns %.500q match exclude or hash, but are not known to hold a property, so their values stay. Drop them if they should go.", foreign)}
 }

@@ -68,10 +68,10 @@ func (d *Destination) partitionColumn() *bigquery.FieldSchema {
 
 func (d *Destination) partitionLost(column string) error {
 	return problem.New(problem.Conflict, fmt.Sprintf("%s is partitioned by %s, which would no longer be a TIMESTAMP column", d.stored.Ref, column),
-		"Leave that property out of json and exclude, or drop the table and run again with reset=partitionBy."+d.costOfDropping())
+		"Leave that property out of json, hash and exclude, or drop the table and run again with reset=partitionBy."+d.costOfDropping())
 }
 
-// retyped returns the table's columns with the plan's json rules applied, as far as that is known before any entity is read.
+// retyped returns the table's columns with the plan's json and hash rules applied, as far as that is known before any entity is read.
 func (d *Destination) retyped(p plan.Plan) (bigquery.Schema, error) {
 	rules, err := p.Settings.Rules()
 	if err != nil || !p.Rewrites {
@@ -91,6 +91,9 @@ func (d *Destination) CheckRetyping(ctx context.Context, p plan.Plan) error {
 	}
 	if by := d.partitionColumn(); by != nil && p.InfersAfresh && slices.Contains(d.Columns.Restricted(rules).Columns, by.Name) {
 		return d.partitionLost(by.Name)
+	}
+	if err := d.checkPolicies(schema.Extend(d.Columns, nil, rules)); err != nil {
+		return err
 	}
 	wanted, err := d.retyped(p)
 	if err != nil || warehouse.KeepsValues(d.Metadata.Schema, wanted) {

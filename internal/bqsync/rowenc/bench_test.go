@@ -75,7 +75,7 @@ func prepare(t tester, exclude []string, shape func(int) props, count int) (enco
 		all = append(all, shape(n))
 	}
 	made := entities(all...)
-	rules := must(schema.NewRules(exclude, nil))
+	rules := must(schema.Spec{Exclude: exclude}.Compile())
 	encoder := must(rowenc.Compile(infer(nil, rules, made[:1]).Published(), rules, source)).NewEncoder(readTime)
 	for _, e := range made[1:] {
 		results = append(results, result(e))

@@ -60,7 +60,7 @@ var untidyCases = []struct {
 	},
 	{
 		name: "mixed elements", entities: []props{{"mix": list{1, "a"}}}, columns: "mix []STRING",
-		rows: []string{`mix:[a] ~:{"mix":{"arrayValue":{"values":[{"integerValue":"1"},{"stringValue":"a"}]}}}`},
+		rows: []string{`mix:[1 a] ~:{"mix":{"arrayValue":{"values":[{"integerValue":"1"},{"stringValue":"a"}]}}}`},
 	},
 	{
 		name: "NaN and infinities", entities: []props{{"r": math.NaN(), "s": math.Inf(-1), "o": props{"t": math.Inf(1)}, "j": props{"t": math.Inf(1), "u": math.NaN()}}},
@@ -163,6 +163,26 @@ var untidyCases = []struct {
 		},
 	},
 	{
+		name: "scalars in a STRING column", published: []props{{"zip": "02139"}}, entities: []props{{"zip": 2139}, {"zip": true}, {"zip": 2.0}, {"zip": readTime}},
+		columns: "zip STRING", rows: []string{
+			`zip:2139 ~:{"zip":{"integerValue":"2139"}}`, `zip:true ~:{"zip":{"booleanValue":true}}`, `zip:2.0 ~:{"zip":{"doubleValue":2.0}}`,
+			`zip:2026-05-04T03:02:01Z ~:{"zip":{"timestampValue":"2026-05-04T03:02:01Z"}}`,
+		},
+	},
+	{name: "negative zero", entities: []props{{"d": math.Copysign(0, -1)}}, columns: "d FLOAT", rows: []string{`d:0 ~:{"d":{"doubleValue":"-0"}}`}},
+	{
+		name: "names that are data", columns: "byID JSON, byUUID JSON, sharedWith JSON, years {_2024 INTEGER}",
+		entities: []props{{
+			"sharedWith": props{"john.doe@b.example": true, "owner": true}, "byID": props{"5629499534213120": 1}, "years": props{"2024": 1},
+			"byUUID.123e4567-e89b-12d3-a456-426614174000": 1,
+		}},
+		rows: []string{`byID:{"5629499534213120":1} byUUID:{"123e4567-e89b-12d3-a456-426614174000":1} sharedWith:{"john.doe@b.example":true,"owner":true} years:[_2024:1]`},
+	},
+	{
+		name: "a name that is data gets no column in a record", published: []props{{"to": props{"owner": true}}}, entities: []props{{"to": props{"a@b": true}}},
+		columns: "to {owner BOOLEAN}", rows: []string{`to:[owner:<nil>] ~:{"to":{"entityValue":{"properties":{"a@b":{"booleanValue":true}}}}}`},
+	},
+	{
 		name: "exact numbers cast no vote", entities: []props{{"n": meaning(wire.MeaningExactNumber, "1e99")}, {"n": 1}},
 		columns: "n INTEGER", rows: []string{`~:{"n":{"stringValue":"1e99","meaning":1001,"excludeFromIndexes":true}}`, "n:1"},
 	},
@@ -171,7 +191,7 @@ var untidyCases = []struct {
 func TestUntidyData(t *testing.T) {
 	for _, tc := range untidyCases {
 		t.Run(tc.name, func(t *testing.T) {
-			rules := must(schema.NewRules(nil, []string{tc.json}))
+			rules := must(schema.Spec{JSON: []string{tc.json}}.Compile())
 			published, all := infer(nil, rules, entities(tc.published...)).Published(), entities(tc.entities...)
 			samples := [][]*pb.Entity{nil, all}
 			if !tc.byVote {
@@ -215,7 +235,7 @@ func TestSystemColumns(t *testing.T) {
 		if got := fmt.Sprintf("%v %v %v %v %q", r[schema.ColKey], r[schema.ColID], r[schema.ColName], r[schema.ColParent], r[schema.ColNamespace]); got != want {
 			t.Errorf("key columns %s, want %s", got, want)
 		}
-		if r[schema.ColVersion] != int64(7) || r[schema.ColUpdated] != updated || r[schema.ColTimestamp] != readTime || r[schema.ColOp] != int64(0) {
+		if r[schema.ColVersion] != int64(7) || r[schema.ColCreated] != created || r[schema.ColUpdated] != updated || r[schema.ColTimestamp] != readTime || r[schema.ColOp] != int64(0) {
 			t.Errorf("row %v has the wrong version, times or operation", r)
 		}
 	}

@@ -8,6 +8,9 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
+// negativeZero has the bits of a double that BigQuery stores as 0.
+const negativeZero = 1 << 63
+
 // A tray puts a record's members in column order, whatever their order on the
 // wire, in time that grows with the members and hardly with the columns.
 type tray struct {
@@ -70,7 +73,7 @@ func (e *Encoder) homeless(l *level, v *wire.Value, vacant bool) {
 func (e *Encoder) appendList(dst []byte, c *column, v *wire.Value) []byte {
 	switch {
 	case v.Is(wire.Parallel) && c.kind != wire.Entity:
-		e.spill(v, reasonType)
+		e.misfit(c, v, reasonType)
 	case c.repeated:
 		elements := e.reader.Elements(v)
 		for i := range elements {
@@ -82,7 +85,7 @@ func (e *Encoder) appendList(dst []byte, c *column, v *wire.Value) []byte {
 		// The record cannot repeat, but its fields may.
 		dst = e.appendValue(dst, c, v)
 	default:
-		e.spill(v, reasonArray)
+		e.misfit(c, v, reasonArray)
 	}
 	return dst
 }
@@ -92,20 +95,23 @@ func (e *Encoder) appendValue(dst []byte, c *column, v *wire.Value) []byte {
 	if v.Kind != c.kind {
 		return e.appendOtherKind(dst, c, v)
 	}
+	e.fits[c.ballot]++
 	switch v.Kind {
 	case wire.String, wire.Blob:
-		e.checkZlib(v)
-		return appendBytes(dst, c.tag, v.Bytes)
+		if e.checkZlib(v); v.Name.Notes&noteProbes < probesPerName {
+			e.probe(v)
+		}
+		return wire.AppendBytes(dst, c.tag, v.Bytes)
 	case wire.Double:
-		return appendFixed64(dst, c.tag, v.Num)
+		return appendFixed64(dst, c.tag, e.storable(v, v.Num))
 	case wire.KeyValue:
 		return appendKeyText(dst, c.tag, e.localPath(v))
 	case wire.Point:
-		dst, start := begin(dst, c.tag)
-		return end(appendFixed64(appendFixed64(dst, c.lat, v.Num), c.long, v.Long), start)
+		dst, start := wire.Begin(dst, c.tag)
+		return wire.End(appendFixed64(appendFixed64(dst, c.lat, e.storable(v, v.Num)), c.long, e.storable(v, v.Long)), start)
 	case wire.Entity:
-		dst, start := begin(dst, c.tag)
-		return end(e.appendMembers(dst, c.fields, e.reader.Members(v)), start)
+		dst, start := wire.Begin(dst, c.tag)
+		return wire.End(e.appendMembers(dst, c.fields, e.reader.Members(v)), start)
 	case wire.Time:
 		if !v.InRange() {
 			e.spill(v, reasonDate)
@@ -118,6 +124,7 @@ func (e *Encoder) appendValue(dst []byte, c *column, v *wire.Value) []byte {
 func (e *Encoder) appendOtherKind(dst []byte, c *column, v *wire.Value) []byte {
 	switch {
 	case v.Kind == wire.Integer && c.kind == wire.Double:
+		e.fits[c.ballot]++
 		n := int64(v.Num)
 		if f := float64(n); f < 1<<63 && int64(f) == n {
 			return appendFixed64(dst, c.tag, math.Float64bits(f))
@@ -128,16 +135,41 @@ func (e *Encoder) appendOtherKind(dst []byte, c *column, v *wire.Value) []byte {
 	case !wire.Typed.Has(v.Kind):
 		e.spill(v, untyped(v))
 	default:
-		e.spill(v, reasonType)
-		// Keys and strings share STRING columns. Overflow tells them apart.
-		if v.Kind == wire.String && c.kind == wire.KeyValue {
-			return appendBytes(dst, c.tag, v.Bytes)
-		}
-		if v.Kind == wire.KeyValue && c.kind == wire.String {
-			return appendKeyText(dst, c.tag, e.localPath(v))
+		e.misfit(c, v, reasonType)
+		if c.kind == wire.String || c.kind == wire.KeyValue {
+			return e.appendAsText(dst, c, v)
 		}
 	}
 	return dst
+}
+
+// appendAsText shows a value of another kind in a STRING column, if it has a text. Overflow says what it really is.
+func (e *Encoder) appendAsText(dst []byte, c *column, v *wire.Value) []byte {
+	switch v.Kind {
+	case wire.String:
+		return wire.AppendBytes(dst, c.tag, v.Bytes)
+	case wire.KeyValue:
+		return appendKeyText(dst, c.tag, e.localPath(v))
+	case wire.Integer, wire.Double, wire.Bool, wire.Time:
+		dst, start := wire.Begin(dst, c.tag)
+		return wire.End(v.AppendText(dst), start)
+	}
+	return dst
+}
+
+// misfit sends a value to overflow for its type. If only a sample has chosen the column's, such values may yet outvote it.
+func (e *Encoder) misfit(c *column, v *wire.Value, why reason) {
+	e.spill(v, why)
+	e.contests = e.contests || c.ballot != 0
+}
+
+// storable returns the bits of a double in v as a column can hold them.
+func (e *Encoder) storable(v *wire.Value, bits uint64) uint64 {
+	if bits != negativeZero {
+		return bits
+	}
+	e.spill(v, reasonNegativeZero)
+	return 0
 }
 
 // untyped says why a value with no column type overflows.

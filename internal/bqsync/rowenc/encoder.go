@@ -7,6 +7,7 @@ import (
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 
 	"github.com/kindsync/kindsync/internal/bqsync/keypath"
+	"github.com/kindsync/kindsync/internal/bqsync/redact"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
@@ -15,34 +16,34 @@ import (
 type Encoder struct {
 	plan     *Plan
 	readTime uint64
+	filter   *redact.Filter
+	guard    *guard // nil if no property is guarded
 	reader   wire.Reader
 	profile  *schema.Profile
 	tally    tally
+	fits     []int64 // by ballot
 
 	// The state of the entity at hand.
 	needsColumns bool
+	contests     bool          // a value does not fit a provisional column
 	reasons      []reason      // why each top-level property overflows, if it does
 	spilled      []*wire.Value // those that do, by name
+	overflowing  []*wire.Value // what the guard leaves of them
 
 	// Memory reused between entities.
 	trays  []tray // by level
 	sorted []*wire.Value
 	key    wire.Key
 	text   []byte
+	opener opener
 }
 
 // NewEncoder returns an encoder of rows that were read at readTime.
 func (p *Plan) NewEncoder(readTime time.Time) *Encoder {
 	e := &Encoder{plan: p, readTime: uint64(readTime.UnixMicro()), trays: make([]tray, p.levels)}
-	if p.rules.HasExclude() {
-		e.reader.Exclude = func(parent, name string) bool {
-			excluded := p.rules.ExcludesMember(parent, name)
-			if excluded {
-				e.tally.exclude(parent, name)
-				p.rules.NoteExcluded(&e.tally.matches, parent, name)
-			}
-			return excluded
-		}
+	e.filter, e.fits = p.rules.NewFilter(&e.tally.matches), make([]int64, 1+p.ballots)
+	if filter := schema.NewGuard(p.options.Guarded); filter != nil {
+		e.guard = &guard{filter: filter}
 	}
 	return e
 }
@@ -53,11 +54,17 @@ func (p *Plan) NewEncoder(readTime time.Time) *Encoder {
 // are an error, and then dst is returned as it was.
 func (e *Encoder) Append(dst, entityResult []byte) ([]byte, error) {
 	r, tags := &e.reader, &e.plan.system
+	entityResult, err := e.filter.Apply(entityResult)
+	if err != nil {
+		return dst, err
+	}
 	if err := r.Read(entityResult); err != nil {
 		return dst, err
 	}
-	r.Inflate()
-	e.needsColumns = false
+	if r.Inflate(); e.guard != nil {
+		e.guard.entity, e.guard.withheld = entityResult, nil
+	}
+	e.needsColumns, e.contests, e.opener.total = false, false, 0
 	e.reasons = slices.Grow(e.reasons[:0], len(r.Root.Items))[:len(r.Root.Items)]
 	clear(e.reasons)
 
@@ -65,20 +72,39 @@ func (e *Encoder) Append(dst, entityResult []byte) ([]byte, error) {
 	dst = e.appendIdentity(dst, r.Key.Namespace, r.Key.Path)
 	marker := len(dst)
 	members := r.Members(&r.Root)
-	dst = appendVersion(dst, tags.version, tags.updated, r)
+	dst = appendMoment(appendVersion(dst, tags.version, tags.updated, r), tags.created, r.Created)
 	head := len(dst)
 	dst = e.appendMembers(dst, e.plan.top, members)
-	if e.needsColumns {
+	if e.needsColumns || e.contests {
 		e.observe(members)
+	}
+	if e.needsColumns {
+		e.tally.needsColumns++
 		return appendVarint(dst[:marker], tags.op, OpNeedsColumns), nil
 	}
 	if dst = e.appendOverflow(dst); len(dst) > limit {
 		dst = e.appendOutsize(dst[:head], members, limit-head)
 	}
-	for _, v := range e.spilled {
-		e.tally.overflow(v.Name.Text, e.reasons[v.Top], &r.Key)
-	}
+	e.count()
 	return appendVarint(dst, tags.op, OpRow), nil
+}
+
+// count adds the row at hand to the report.
+func (e *Encoder) count() {
+	key := &e.reader.Key
+	for _, v := range e.spilled {
+		e.tally.overflows.add(v.Name.Text, reasonTexts[e.reasons[v.Top]], key)
+	}
+	if e.filter != nil {
+		for _, w := range e.filter.Withheld {
+			e.tally.withheld.add([]byte(w.Path), w.Reason.String(), key)
+		}
+	}
+	if e.guard != nil {
+		for _, name := range e.guard.withheld {
+			e.tally.withheld.add(name.Text, ReasonProtected, key)
+		}
+	}
 }
 
 // AppendDelete appends the OpDelete marker of a complete key to dst.
@@ -87,36 +113,46 @@ func (e *Encoder) AppendDelete(dst []byte, key *datastorepb.Key) []byte {
 	return appendVarint(dst, e.plan.system.op, OpDelete)
 }
 
-// Profile returns what the entities that need new columns hold, or nil if there are none.
+// Profile returns what the entities hold that need new columns or do not fit provisional ones, or nil if there are none.
 func (e *Encoder) Profile() *schema.Profile { return e.profile }
 
 // Report returns what the encoder has met so far.
-func (e *Encoder) Report() Report { return e.tally.report() }
+func (e *Encoder) Report() (r Report) {
+	t := &e.tally
+	met := Report{
+		NeedNewColumns: t.needsColumns, Profiled: e.profile != nil, Fits: e.fits[1:],
+		Overflows: t.overflows.list(), Withheld: t.withheld.list(), HoldsJSON: t.holdsJSON, Matches: t.matches,
+	}
+	if e.filter != nil {
+		met.Excluded, met.Hashed = e.filter.Dropped(), e.filter.Hashed()
+	}
+	r.Merge(met)
+	return r
+}
 
 // appendIdentity appends the columns that markers have as well as rows.
 func (e *Encoder) appendIdentity(dst, namespace []byte, path []wire.Element) []byte {
 	tags := &e.plan.system
 	dst = appendKeyText(dst, tags.key, path)
-	dst, start := begin(dst, tags.order)
-	dst = end(keypath.AppendOrder(dst, path), start)
-	dst = appendBytes(dst, tags.namespace, namespace)
+	dst, start := wire.Begin(dst, tags.order)
+	dst = wire.End(keypath.AppendOrder(dst, path), start)
+	dst = wire.AppendBytes(dst, tags.namespace, namespace)
 	if len(path) > 1 {
 		dst = appendKeyText(dst, tags.parent, path[:len(path)-1])
 	}
 	if last := &path[len(path)-1]; len(last.Name) > 0 {
-		dst = appendBytes(dst, tags.name, last.Name)
+		dst = wire.AppendBytes(dst, tags.name, last.Name)
 	} else {
 		dst = appendVarint(dst, tags.id, uint64(last.ID))
 	}
 	return appendVarint(dst, tags.timestamp, e.readTime)
 }
 
-// observe profiles an entity that needs new columns. It leaves out the members that Extend
+// observe profiles the entity at hand. It leaves out the members that Extend
 // can do nothing for, which are where a profile would grow largest.
 func (e *Encoder) observe(members []wire.Value) {
-	e.tally.needsColumns++
 	if e.profile == nil {
-		e.profile = schema.NewProfile(e.plan.rules)
+		e.profile = schema.NewProfile(nil)
 	}
 	top := e.plan.top
 	for i := range members {

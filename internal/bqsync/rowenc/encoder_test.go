@@ -26,13 +26,14 @@ func TestExcludedValuesGoNowhere(t *testing.T) {
 	all := entities(props{
 		"secret": hidden, "nested": props{"ok": 1, "secret": hidden}, "dotted.secret.x": hidden, "dotted.ok": 1,
 		"ln.secret": list{hidden}, "ln.ok": list{1}, "blob": props{"ok": 1, "secret": meaning(22, []byte(hidden))},
-		"json": list{props{"in": props{"secret": hidden}}}, "misfit": list{props{"a.secret": hidden}}, "by": props{"path": hidden, "ok": 1},
+		"json": list{props{"in": props{"secret": hidden, "ok": 1}}}, "misfit": list{props{"a.secret": hidden}, props{"ok": 1}},
+		"emptied": list{props{"in": props{"secret": hidden}}}, "by": props{"path": hidden, "ok": 1},
 	})
-	rules := must(schema.NewRules([]string{"^secret$", `^by\.path$`}, []string{"^json$"}))
+	rules := must(schema.Spec{Exclude: []string{"^secret$", `^by\.path$`}, JSON: []string{"^json$"}}.Compile())
 	first, got := run(t, published, rules, nil, all)
 
-	want := `blob:[ok:1] by:[ok:1] dotted:[ok:1] json:[{"in":{}}] ln:[[ok:1]] nested:[ok:1] ` +
-		`~:{"misfit":{"arrayValue":{"values":[{"entityValue":{"properties":{}}}]}}}`
+	want := `blob:[ok:1] by:[ok:1] dotted:[ok:1] json:[{"in":{"ok":1}}] ln:[[ok:1]] nested:[ok:1] ` +
+		`~:{"misfit":{"arrayValue":{"values":[{"entityValue":{"properties":{}}},{"entityValue":{"properties":{"ok":{"integerValue":"1"}}}}]}}}`
 	if show(got.rows[0]) != want {
 		t.Errorf("the row is\n%s, want\n%s", show(got.rows[0]), want)
 	}
@@ -41,7 +42,7 @@ func TestExcludedValuesGoNowhere(t *testing.T) {
 			t.Errorf("an excluded value is in %q", b)
 		}
 	}
-	excluded := []string{"blob.secret", "by.path", "dotted.secret.x", "json.in.secret", "ln.secret", "misfit.a.secret", "nested.secret", "secret"}
+	excluded := []string{"blob.secret", "by.path", "dotted.secret.x", "emptied.in.secret", "json.in.secret", "ln.secret", "misfit.a.secret", "nested.secret", "secret"}
 	if !slices.Equal(got.report.Excluded, excluded) {
 		t.Errorf("excluded %q, want %q", got.report.Excluded, excluded)
 	}
@@ -53,7 +54,7 @@ func TestExcludedValuesGoNowhere(t *testing.T) {
 func TestAnEmbeddedEntitysKeyCanBeExcluded(t *testing.T) {
 	owner := &pb.Entity{Key: key("User", "ann@example.com"), Properties: map[string]*pb.Value{"n": rowcheck.Value(1)}}
 	published := infer(nil, nil, entities(props{"misfit": 1})).Published()
-	rules := must(schema.NewRules([]string{`^(record|json|misfit)\.__key__$`}, []string{"^json$"}))
+	rules := must(schema.Spec{Exclude: []string{`^(record|json|misfit)\.__key__$`}, JSON: []string{"^json$"}}.Compile())
 	_, got := run(t, published, rules, nil, entities(props{"record": owner, "json": owner, "misfit": owner, "other": owner}))
 
 	want := `json:{"n":1} other:[__key__:["User","ann@example.com"] n:1] record:[n:1] ` +
@@ -77,7 +78,7 @@ func TestMarkers(t *testing.T) {
 	} {
 		want := row{
 			schema.ColKey: keypath.Text(k), schema.ColOrder: keypath.Order(k), schema.ColNamespace: "tenant", schema.ColParent: `["P","p"]`,
-			schema.ColID: int64(5), schema.ColName: nil, schema.ColVersion: nil, schema.ColUpdated: nil,
+			schema.ColID: int64(5), schema.ColName: nil, schema.ColVersion: nil, schema.ColCreated: nil, schema.ColUpdated: nil,
 			schema.ColTimestamp: readTime, schema.ColOverflow: nil, schema.ColOp: op,
 		}
 		if got := must(decoder.Decode(raw)); !reflect.DeepEqual(got, want) {
@@ -126,7 +127,7 @@ func TestReportsMerge(t *testing.T) {
 	for _, o := range total.Overflows {
 		count += o.Count
 	}
-	want := rowenc.Overflow{Property: "p000", Reason: "a value's type is not its column's", Count: 6, SampleKey: `["K",1]`}
+	want := rowenc.Count{Property: "p000", Reason: "a value's type is not its column's", Count: 6, SampleKey: `["K",1]`}
 	if count != 205 || total.NeedNewColumns != 5 || len(total.Overflows) != 51 || total.Overflows[0].Property != "" || total.Overflows[1] != want {
 		t.Errorf("the merged report counts %d: %+v", count, total)
 	}
@@ -147,7 +148,7 @@ func TestListing(t *testing.T) {
 		{props{"at": []byte{0xff}}, "at", "stamped:true"},
 		{props{"a": 1}, "at", "stamped:true"},
 	} {
-		r := must(decoder.Decode(must(rowenc.AppendListing(nil, result(entities(tc.entity)[0]), tc.stamp))))
+		r := must(decoder.Decode(must(rowenc.AppendListing(nil, result(entities(tc.entity)[0]), tc.stamp, nil))))
 		if show(r) != tc.want || r[schema.ColKey] != `["K",1]` || r[schema.ColNamespace] != "" || r[schema.ColVersion] != int64(7) || r[schema.ColUpdated] != updated {
 			t.Errorf("%v by %q: row %v, want %s", tc.entity, tc.stamp, r, tc.want)
 		}

@@ -42,8 +42,7 @@ func FuzzAppend(f *testing.F) {
 			t.Fatalf("Append damaged dst: %q", got)
 		}
 		if oracleErr != nil {
-			// The transcoder does not look inside the creation time, which no row holds.
-			if err == nil && proto.Unmarshal(dropField(msg, 6), &oracle) != nil {
+			if err == nil {
 				t.Fatalf("Append accepted what proto.Unmarshal refuses: %v", oracleErr)
 			}
 			return
@@ -131,15 +130,6 @@ func fields(msg []byte) (whole [][]byte, rest []byte) {
 		}
 		whole, msg = append(whole, msg[:size]), msg[size:]
 	}
-}
-
-func dropField(msg []byte, number protowire.Number) []byte {
-	whole, rest := fields(msg)
-	whole = slices.DeleteFunc(whole, func(field []byte) bool {
-		n, _, _ := protowire.ConsumeTag(field)
-		return n == number
-	})
-	return slices.Concat(append(whole, rest)...)
 }
 
 func scramble(msg []byte, message protoreflect.MessageDescriptor, random *rand.Rand) []byte {

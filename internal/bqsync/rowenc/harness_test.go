@@ -33,6 +33,7 @@ type tester interface {
 var (
 	readTime = time.Date(2026, 5, 4, 3, 2, 1, 0, time.UTC)
 	updated  = readTime.Add(-time.Hour)
+	created  = updated.Add(-time.Hour)
 	source   = rowenc.Options{Project: "shop"}
 )
 
@@ -69,7 +70,9 @@ func entities(all ...props) (made []*pb.Entity) {
 
 // result returns e as Datastore sends it, with its properties in any order.
 func result(e *pb.Entity) []byte {
-	return must(proto.Marshal(&pb.EntityResult{Entity: e, Version: 7, UpdateTime: timestamppb.New(updated), Cursor: []byte("cursor")}))
+	return must(proto.Marshal(&pb.EntityResult{
+		Entity: e, Version: 7, CreateTime: timestamppb.New(created), UpdateTime: timestamppb.New(updated), Cursor: []byte("cursor"),
+	}))
 }
 
 func infer(base *schema.Schema, rules *schema.Rules, sample []*pb.Entity) *schema.Schema {
@@ -121,7 +124,7 @@ func run(t tester, published *schema.Schema, rules *schema.Rules, sample, all []
 	if err := profile.UnmarshalBinary(must(first.profile.MarshalBinary())); err != nil {
 		t.Fatalf("profile round trip: %v", err)
 	}
-	second = encode(t, stored(schema.Extend(first.schema, &profile, rules)), rules, source, all)
+	second = encode(t, stored(schema.Extend(schema.Recount(first.schema, &profile, first.report.Fits), &profile, rules)), rules, source, all)
 	for i, r := range second.rows {
 		if needsColumns(r) && needsColumns(first.rows[i]) {
 			t.Fatalf("new columns were needed again after Extend: %v\nschema: %s", all[i], must(json.Marshal(second.schema)))

@@ -3,10 +3,8 @@ package rowenc
 import (
 	"bytes"
 	"encoding/base64"
-	"math"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/kindsync/kindsync/internal/bqsync/keypath"
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
@@ -18,36 +16,36 @@ func (e *Encoder) appendJSONColumn(dst []byte, c *column, v *wire.Value) []byte 
 		e.spill(v, untyped(v))
 		return dst
 	}
-	dst, start := begin(dst, c.tag)
-	return end(e.appendJSON(dst, v), start)
+	e.opener.column = v.Name
+	out, start := wire.Begin(dst, c.tag)
+	if out = e.appendJSON(out, v); v.Kind != wire.Time && string(out[start:]) == "null" {
+		return out[:len(dst)]
+	}
+	return wire.End(out, start)
 }
 
 // appendJSON appends v as plain JSON, made for queries. What that cannot hold
 // exactly overflows as well.
 func (e *Encoder) appendJSON(dst []byte, v *wire.Value) []byte {
 	switch v.Kind {
-	case wire.String:
-		return keypath.AppendQuoted(dst, v.Bytes)
-	case wire.Integer:
-		return strconv.AppendInt(dst, int64(v.Num), 10)
+	case wire.String, wire.Blob:
+		e.checkZlib(v)
+		if e.opens(v.Name) {
+			return e.appendOpened(dst, v)
+		}
+		return appendUnopened(dst, v)
+	case wire.Integer, wire.Bool, wire.Point:
+		return v.AppendText(dst)
 	case wire.Double:
-		return appendDouble(dst, v.Num)
-	case wire.Bool:
-		return strconv.AppendBool(dst, v.Num != 0)
+		return wire.AppendJSONDouble(dst, v.Num)
 	case wire.Time:
 		if v.InRange() {
-			return appendTime(dst, v.Num)
+			return appendQuotedText(dst, v)
 		}
 		e.spill(v, reasonDate)
-	case wire.Blob:
-		e.checkZlib(v)
-		return appendBase64(dst, v.Bytes)
 	case wire.KeyValue:
 		e.text = keypath.AppendText(e.text[:0], e.localPath(v))
 		return keypath.AppendQuoted(dst, e.text)
-	case wire.Point:
-		dst = appendDouble(append(dst, `{"lat":`...), v.Num)
-		return append(appendDouble(append(dst, `,"long":`...), v.Long), '}')
 	case wire.Array:
 		return e.appendArray(dst, v, (*Encoder).appendJSON)
 	case wire.Entity:
@@ -72,7 +70,7 @@ func (e *Encoder) appendREST(dst []byte, v *wire.Value) []byte {
 	case wire.Bool:
 		dst = strconv.AppendBool(append(dst, `{"booleanValue":`...), v.Num != 0)
 	case wire.Time:
-		dst = appendTime(append(dst, `{"timestampValue":`...), v.Num)
+		dst = appendQuotedText(append(dst, `{"timestampValue":`...), v)
 	case wire.Blob:
 		stored := v.Bytes
 		if v.Is(wire.Inflated) {
@@ -158,8 +156,10 @@ func (e *Encoder) appendObject(dst []byte, v *wire.Value, skip wire.Flags, form 
 }
 
 func sortByName(members []*wire.Value) {
-	slices.SortFunc(members, func(a, b *wire.Value) int { return bytes.Compare(a.Name.Text, b.Name.Text) })
+	slices.SortFunc(members, compareNames)
 }
+
+func compareNames(a, b *wire.Value) int { return bytes.Compare(a.Name.Text, b.Name.Text) }
 
 // closeList ends an array or object, over the comma after its last item.
 func closeList(dst []byte, bracket byte) []byte {
@@ -169,40 +169,21 @@ func closeList(dst []byte, bracket byte) []byte {
 	return append(dst, bracket)
 }
 
-// appendDouble always writes a point or an exponent. BigQuery reads bare
-// digits as an integer, which for a large double is a different number.
-func appendDouble(dst []byte, bits uint64) []byte {
-	f := math.Float64frombits(bits)
-	switch size := math.Abs(f); {
-	case math.IsNaN(f):
-		return append(dst, `"NaN"`...)
-	case math.IsInf(f, 1):
-		return append(dst, `"Infinity"`...)
-	case math.IsInf(f, -1):
-		return append(dst, `"-Infinity"`...)
-	case size >= 1e15 || size != 0 && size < 1e-6:
-		return strconv.AppendFloat(dst, f, 'e', -1, 64)
-	case f == math.Trunc(f):
-		return strconv.AppendFloat(dst, f, 'f', 1, 64)
-	}
-	return strconv.AppendFloat(dst, f, 'f', -1, 64)
-}
-
 // appendRESTDouble quotes -0, as the REST form allows, so that no JSON parser
 // on the way can drop its sign.
 func appendRESTDouble(dst []byte, bits uint64) []byte {
-	if bits == 1<<63 {
+	if bits == negativeZero {
 		return append(dst, `"-0"`...)
 	}
-	return appendDouble(dst, bits)
+	return wire.AppendJSONDouble(dst, bits)
 }
 
 func appendQuotedInt(dst []byte, n int64) []byte {
 	return append(strconv.AppendInt(append(dst, '"'), n, 10), '"')
 }
 
-func appendTime(dst []byte, micros uint64) []byte {
-	return append(time.UnixMicro(int64(micros)).UTC().AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
+func appendQuotedText(dst []byte, v *wire.Value) []byte {
+	return append(v.AppendText(append(dst, '"')), '"')
 }
 
 func appendBase64(dst, b []byte) []byte {

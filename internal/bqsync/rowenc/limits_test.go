@@ -13,9 +13,9 @@ import (
 
 	pb "cloud.google.com/go/datastore/apiv1/datastorepb"
 
+	"github.com/kindsync/kindsync/internal/bqsync/content"
 	"github.com/kindsync/kindsync/internal/bqsync/rowenc"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
-	"github.com/kindsync/kindsync/internal/bqsync/wire"
 	"github.com/kindsync/kindsync/internal/rowcheck"
 )
 
@@ -158,7 +158,7 @@ func TestZlibIsBounded(t *testing.T) {
 		t.Fatal(err)
 	}
 	bomb := slices.Concat(stream.Bytes()[:2], bytes.Repeat(stream.Bytes()[2:], 1000))
-	half, small := rowcheck.Deflate(make([]byte, wire.MaxInflated/2+1)), rowcheck.Deflate([]byte("ok"))
+	half, small := rowcheck.Deflate(make([]byte, content.MaxInflated/2+1)), rowcheck.Deflate([]byte("ok"))
 
 	for name, tc := range map[string]struct {
 		stored, other []byte
@@ -197,8 +197,8 @@ func TestEveryRowFitsInOneWrite(t *testing.T) {
 	for i := range controls {
 		controls[i] = byte(14 + random.IntN(18))
 	}
-	zeros := meaning(22, rowcheck.Deflate(make([]byte, wire.MaxInflated)))
-	rules := must(schema.NewRules([]string{"^secret$"}, []string{"^j$"}))
+	zeros := meaning(22, rowcheck.Deflate(make([]byte, content.MaxInflated)))
+	rules := must(schema.Spec{Exclude: []string{"^secret$"}, JSON: []string{"^j$"}}.Compile())
 	for name, tc := range map[string]struct {
 		entity props
 		reason string

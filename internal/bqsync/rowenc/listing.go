@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/kindsync/kindsync/internal/bqsync/redact"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
@@ -36,6 +37,19 @@ func ListingSchema() bigquery.Schema {
 	}
 }
 
+// ProtectedListingSchema is ListingSchema with the policies that a table has on its system columns and on a stamp's column.
+func ProtectedListingSchema(table *schema.Schema, stampProperty string) bigquery.Schema {
+	listing := ListingSchema()
+	for _, f := range listing {
+		if strings.HasPrefix(f.Name, "stamp_") {
+			schema.Protect(f, table.PoliciesAt(stampProperty))
+		} else {
+			schema.Protect(f, table.Top().System[f.Name])
+		}
+	}
+	return listing
+}
+
 // ListingDescriptor describes a listing's rows to the Storage Write API.
 func ListingDescriptor() *descriptorpb.DescriptorProto { return describe(ListingSchema()) }
 
@@ -55,13 +69,18 @@ var (
 // AppendListing appends the listing row of a keys-only, projected or full
 // EntityResult to dst. ColStamped says whether stampProperty was given. Its
 // value goes in the stamp column of its type, if it has one of those types.
-func AppendListing(dst, entityResult []byte, stampProperty string) ([]byte, error) {
+// The filter, which may be nil, gives a stamp the value that its column has.
+func AppendListing(dst, entityResult []byte, stampProperty string, filter *redact.Filter) ([]byte, error) {
 	r := listingReaders.Get().(*wire.Reader)
 	defer listingReaders.Put(r)
+	entityResult, err := filter.Apply(entityResult)
+	if err != nil {
+		return dst, err
+	}
 	if err := r.Read(entityResult); err != nil {
 		return dst, err
 	}
-	dst = appendBytes(dst, listedNamespace, r.Key.Namespace)
+	dst = wire.AppendBytes(dst, listedNamespace, r.Key.Namespace)
 	dst = appendKeyText(dst, listedKey, r.Key.Path)
 	dst = appendVersion(dst, listedVersion, listedUpdated, r)
 	dst = appendVarint(dst, listedStamped, protowire.EncodeBool(stampProperty != ""))
@@ -72,7 +91,7 @@ func AppendListing(dst, entityResult []byte, stampProperty string) ([]byte, erro
 	case v.Kind == wire.Double:
 		dst = appendFixed64(dst, listedFloat, v.Num)
 	case v.Kind == wire.String || v.Kind == wire.Blob && utf8.Valid(v.Bytes): // an index may give a string as bytes
-		dst = appendBytes(dst, listedString, v.Bytes)
+		dst = wire.AppendBytes(dst, listedString, v.Bytes)
 	}
 	return dst, nil
 }

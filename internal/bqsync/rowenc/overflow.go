@@ -19,6 +19,8 @@ const (
 	outsizeColumnBytes = 6_500_000
 )
 
+const packedName = "__packed__"
+
 // spill sends the top-level properties that v was made from to overflow.
 func (e *Encoder) spill(v *wire.Value, why reason) {
 	if !v.Is(wire.Folded) {
@@ -48,13 +50,18 @@ func (e *Encoder) appendOverflow(dst []byte) []byte {
 		return dst
 	}
 	sortByName(e.spilled)
-	dst, start := begin(dst, e.plan.system.overflow)
-	return end(e.appendSpilled(dst), start)
+	if e.overflowing = e.spilled; e.guard != nil {
+		if e.overflowing = e.guarded(e.spilled); len(e.overflowing) == 0 {
+			return dst
+		}
+	}
+	dst, start := wire.Begin(dst, e.plan.system.overflow)
+	return wire.End(e.appendSpilled(dst), start)
 }
 
 func (e *Encoder) appendSpilled(dst []byte) []byte {
 	dst = append(dst, '{')
-	for _, v := range e.spilled {
+	for _, v := range e.overflowing {
 		dst = append(e.appendREST(append(keypath.AppendQuoted(dst, v.Name.Text), ':'), v), ',')
 	}
 	return closeList(dst, '}')
@@ -64,7 +71,9 @@ func (e *Encoder) appendSpilled(dst []byte) []byte {
 // room bytes. It moves the largest to overflow, and if need be compresses that.
 func (e *Encoder) appendOutsize(dst []byte, members []wire.Value, room int) []byte {
 	start := len(dst)
-	dst = e.appendMembers(dst, e.plan.top, e.spillLargest(members))
+	fitting := e.spillLargest(members)
+	e.opener.total = 0
+	dst = e.appendMembers(dst, e.plan.top, fitting)
 	if row := e.appendOverflow(dst); len(row)-start <= room {
 		return row
 	}
@@ -75,9 +84,9 @@ func (e *Encoder) appendOutsize(dst []byte, members []wire.Value, room int) []by
 	for _, v := range e.spilled {
 		e.reasons[v.Top] = reasonPacked
 	}
-	dst, start = begin(dst, e.plan.system.overflow)
-	dst = appendBase64(append(dst, `{"__packed__":{"blobValue":`...), packed.Bytes())
-	return end(append(dst, `,"meaning":22}}`...), start)
+	dst, start = wire.Begin(dst, e.plan.system.overflow)
+	dst = appendBase64(append(dst, `{"`+packedName+`":{"blobValue":`...), packed.Bytes())
+	return wire.End(append(dst, `,"meaning":22}}`...), start)
 }
 
 // spillLargest returns the smallest members whose columns fit in outsizeColumnBytes.
@@ -85,6 +94,7 @@ func (e *Encoder) spillLargest(members []wire.Value) []wire.Value {
 	sizes := make(map[*wire.Name]int, len(members))
 	var column []byte
 	for i := range members {
+		e.opener.total = 0
 		column = e.appendMembers(column[:0], e.plan.top, members[i:i+1])
 		sizes[members[i].Name] = len(column)
 	}

@@ -27,6 +27,8 @@ type Options struct {
 	Project, Database string
 	// Final sends what has no column to overflow, and stages no marker for it.
 	Final bool
+	// Guarded lists the properties that must stay out of overflow, by their dotted paths.
+	Guarded []string
 }
 
 // A Plan says how entities become rows of one schema. It never changes, so
@@ -37,12 +39,13 @@ type Plan struct {
 	staging bigquery.Schema
 	top     *level
 	levels  int
+	ballots int // provisional columns
 	system  systemTags
 }
 
 // systemTags has the protobuf tag of each system column.
 type systemTags struct {
-	key, order, namespace, parent, id, name, version, updated, timestamp, overflow, op uint64
+	key, order, namespace, parent, id, name, version, created, updated, timestamp, overflow, op uint64
 }
 
 // A level is the top of the row or the inside of a record.
@@ -68,6 +71,8 @@ type column struct {
 	// if it met these kinds in one.
 	widens    bool
 	repeatFor wire.Kinds
+	// ballot numbers the provisional columns from 1, in the order of schema.Recount. It is 0 for the others.
+	ballot    int
 	fields    *level
 	lat, long uint64 // a point's tags
 }
@@ -79,7 +84,8 @@ func Compile(s *schema.Schema, r *schema.Rules, o Options) (*Plan, error) {
 	p.system = systemTags{
 		key: tag(schema.ColKey), order: tag(schema.ColOrder), namespace: tag(schema.ColNamespace),
 		parent: tag(schema.ColParent), id: tag(schema.ColID), name: tag(schema.ColName),
-		version: tag(schema.ColVersion), updated: tag(schema.ColUpdated), timestamp: tag(schema.ColTimestamp),
+		version: tag(schema.ColVersion), created: tag(schema.ColCreated),
+		updated: tag(schema.ColUpdated), timestamp: tag(schema.ColTimestamp),
 		overflow: tag(schema.ColOverflow), op: tag(schema.ColOp),
 	}
 	top := s.Top()
@@ -105,6 +111,10 @@ func (p *Plan) compile(from *schema.Level, skip int, mutable bool) (*level, erro
 		c.widens = mutable && c.kind == wire.Integer
 		if mutable && f.Provisional {
 			c.repeatFor = schema.Family(c.kind)
+		}
+		if f.Provisional && !p.options.Final {
+			p.ballots++
+			c.ballot = p.ballots
 		}
 		if f.Type == bigquery.RecordFieldType {
 			var err error
@@ -157,7 +167,11 @@ func tagAt(index int, typ bigquery.FieldType) uint64 {
 	return protowire.EncodeTag(protowire.Number(index+1), protoTypes[typ].wire)
 }
 
+// tagOf returns 0 if there is no such column.
 func tagOf(fields bigquery.Schema, name string) uint64 {
 	index := slices.IndexFunc(fields, func(f *bigquery.FieldSchema) bool { return f.Name == name })
+	if index < 0 {
+		return 0
+	}
 	return tagAt(index, fields[index].Type)
 }

@@ -47,7 +47,7 @@ func TestRowsHoldEntitiesThroughChanges(t *testing.T) {
 					published = published.Forget()
 				}
 			}
-			rules := must(schema.NewRules(exclude, json))
+			rules := must(schema.Spec{Exclude: exclude, JSON: json}.Compile())
 			want := without(all, exclude)
 
 			first, second := run(t, published, rules, all[:rapid.IntRange(0, len(all)).Draw(t, "sample")], all)
@@ -127,23 +127,36 @@ func without(all []*pb.Entity, exclude []string) (kept []*pb.Entity) {
 		return all
 	}
 	pattern := regexp.MustCompile(exclude[0])
-	var strip func(v *pb.Value, parent []string)
-	strip = func(v *pb.Value, parent []string) {
-		for _, element := range v.GetArrayValue().GetValues() {
-			strip(element, parent)
-		}
-		maps.DeleteFunc(v.GetEntityValue().GetProperties(), func(name string, member *pb.Value) bool {
-			path := slices.Concat(parent, strings.Split(name, "."))
-			for end := len(parent) + 1; end <= len(path); end++ {
-				for _, start := range []int{0, len(parent), end - 1} {
-					if pattern.MatchString(strings.Join(path[start:end], ".")) {
-						return true
-					}
+	matches := func(parent []string, name string) bool {
+		path := slices.Concat(parent, strings.Split(name, "."))
+		for end := len(parent) + 1; end <= len(path); end++ {
+			for _, start := range []int{0, len(parent), end - 1} {
+				if pattern.MatchString(strings.Join(path[start:end], ".")) {
+					return true
 				}
 			}
-			strip(member, path)
-			return false
+		}
+		return false
+	}
+	// strip reports whether v has lost all that it held.
+	var strip func(v *pb.Value, parent []string) bool
+	strip = func(v *pb.Value, parent []string) bool {
+		emptied, left := false, 0
+		for _, element := range v.GetArrayValue().GetValues() {
+			if strip(element, parent) {
+				emptied = true
+				*element = pb.Value{ValueType: &pb.Value_EntityValue{EntityValue: new(pb.Entity)}}
+			} else if _, isNull := element.ValueType.(*pb.Value_NullValue); !isNull {
+				left++
+			}
+		}
+		members := v.GetEntityValue().GetProperties()
+		maps.DeleteFunc(members, func(name string, member *pb.Value) bool {
+			goes := matches(parent, name) || strip(member, slices.Concat(parent, strings.Split(name, ".")))
+			emptied = emptied || goes
+			return goes
 		})
+		return emptied && left+len(members) == 0 && v.GetEntityValue().GetKey() == nil
 	}
 	for _, e := range all {
 		e = proto.CloneOf(e)

@@ -2,6 +2,7 @@ package rowenc
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,24 +14,33 @@ import (
 // Bounds on a Report.
 const (
 	maxOverflows   = 50
-	maxExcluded    = 100
+	maxListed      = 100
 	maxReportedLen = 400 // of a name, path or key
 )
 
 // A Report says what encoders met. It holds names and keys, never values.
 type Report struct {
-	NeedNewColumns int64      `json:"setAside,omitempty"`
-	Overflows      []Overflow `json:"overflows,omitempty"`
-	// Excluded lists up to 100 of the paths that the exclude rules dropped.
-	Excluded []string       `json:"excluded,omitempty"`
-	Matches  schema.Matches `json:"matches,omitzero"`
+	NeedNewColumns int64 `json:"setAside,omitempty"`
+	// Profiled means that an encoder has a Profile. Fits is for schema.Recount.
+	Profiled bool    `json:"profiled,omitempty"`
+	Fits     []int64 `json:"fits,omitempty"`
+
+	Overflows []Count `json:"overflows,omitempty"`
+	Withheld  []Count `json:"withheld,omitempty"`
+
+	// These each list up to 100 paths.
+	Excluded  []string `json:"excluded,omitempty"`
+	Hashed    []string `json:"hashed,omitempty"`
+	HoldsJSON []string `json:"holdsJSON,omitempty"` // in a STRING or BYTES column
+
+	Matches schema.Matches `json:"matches,omitzero"`
 }
 
-// An Overflow counts the rows in which a property overflowed for one reason.
-type Overflow struct {
-	// Property is a top-level name, or "" for all those past the first 50 listed.
+// A Count is of the rows in which a property overflowed, or was withheld, for one reason.
+type Count struct {
+	// Property is a name or a dotted path, or "" for all those past the first 50 listed.
 	Property string `json:"property"`
-	// Reason completes the phrase "in overflow because".
+	// Reason completes the phrase "in overflow because" or "withheld because".
 	Reason          string `json:"reason"`
 	Count           int64  `json:"count"`
 	SampleKey       string `json:"sampleKey"`
@@ -45,8 +55,10 @@ const (
 	reasonEmptyEntity
 	reasonForeignKey
 	reasonNumber
+	reasonNegativeZero
 	reasonRounding
 	reasonDate
+	reasonNotJSON
 	reasonType
 	reasonArray
 	reasonNoColumn
@@ -59,32 +71,56 @@ const (
 )
 
 var reasonTexts = [reasonCount]string{
-	reasonNullElement: "an array holds a null",
-	reasonEmptyEntity: "an embedded entity has no fields to make a RECORD of",
-	reasonForeignKey:  "a key points into another namespace, database or project",
-	reasonNumber:      "a number has more digits than INTEGER or FLOAT holds",
-	reasonRounding:    "an integer would be rounded in a FLOAT column",
-	reasonDate:        "a date is outside the years 1 to 9999",
-	reasonType:        "a value's type is not its column's",
-	reasonArray:       "an array's column is not REPEATED",
-	reasonNoColumn:    "a property has no column, and none can be added",
-	reasonClash:       "a dotted name and another property claim one column",
-	reasonHugeZlib:    "a zlib value inflates past the limit, so it stays compressed",
-	reasonBadZlib:     "a zlib value is broken, so it stays as stored",
-	reasonOutsize:     "its column would make the row too large to write",
-	reasonPacked:      "it does not fit its column, and the row is so large that its overflow is compressed",
+	reasonNullElement:  "an array holds a null",
+	reasonEmptyEntity:  "an embedded entity has no fields to make a RECORD of",
+	reasonForeignKey:   "a key points into another namespace, database or project",
+	reasonNumber:       "a number has more digits than INTEGER or FLOAT holds",
+	reasonNegativeZero: "a FLOAT column cannot hold the sign of -0.0",
+	reasonNotJSON:      "json matches a string or a blob that does not parse exactly",
+	reasonRounding:     "an integer would be rounded in a FLOAT column",
+	reasonDate:         "a date is outside the years 1 to 9999",
+	reasonType:         "a value's type is not its column's",
+	reasonArray:        "an array's column is not REPEATED",
+	reasonNoColumn:     "a property has no column, and none can be added",
+	reasonClash:        "a dotted name and another property claim one column",
+	reasonHugeZlib:     "a zlib value inflates past the limit, so it stays compressed",
+	reasonBadZlib:      "a zlib value is broken, so it stays as stored",
+	reasonOutsize:      "its column would make the row too large to write",
+	reasonPacked:       "it does not fit its column, and the row is so large that its overflow is compressed",
 }
+
+// ReasonProtected is why a protected property is withheld from overflow.
+const ReasonProtected = "it overflows, and __overflow__ cannot have the policy tag or masking rule that protects it"
 
 // Merge adds other to r.
 func (r *Report) Merge(other Report) {
 	r.NeedNewColumns += other.NeedNewColumns
+	r.Profiled = r.Profiled || other.Profiled
+	fits := make([]int64, max(len(r.Fits), len(other.Fits)))
+	copy(fits, r.Fits)
+	for i, n := range other.Fits {
+		fits[i] += n
+	}
+	if len(fits) > 0 {
+		r.Fits = fits
+	}
+	r.Overflows, r.Withheld = mergeCounts(r.Overflows, other.Overflows), mergeCounts(r.Withheld, other.Withheld)
+	r.Excluded, r.Hashed, r.HoldsJSON = mergePaths(r.Excluded, other.Excluded), mergePaths(r.Hashed, other.Hashed), mergePaths(r.HoldsJSON, other.HoldsJSON)
 	r.Matches = r.Matches.With(other.Matches)
-	excluded := slices.Concat(r.Excluded, other.Excluded)
-	slices.Sort(excluded)
-	excluded = slices.Compact(excluded)
-	r.Excluded = excluded[:min(len(excluded), maxExcluded)]
+}
 
-	all := combine(slices.Concat(r.Overflows, other.Overflows))
+func mergePaths(a, b []string) []string {
+	paths := slices.Concat(a, b)
+	for i, path := range paths {
+		paths[i] = shorten(path)
+	}
+	slices.Sort(paths)
+	paths = slices.Compact(paths)
+	return paths[:min(len(paths), maxListed)]
+}
+
+func mergeCounts(a, b []Count) []Count {
+	all := combine(slices.Concat(a, b))
 	listed := 0
 	for i := range all {
 		if all[i].Property != "" {
@@ -93,20 +129,20 @@ func (r *Report) Merge(other Report) {
 			}
 		}
 	}
-	r.Overflows = combine(all)
+	return combine(all)
 }
 
-// combine sorts overflows and adds up those with the same property and reason.
-func combine(overflows []Overflow) (combined []Overflow) {
-	slices.SortFunc(overflows, func(a, b Overflow) int {
+// combine sorts counts and adds up those with the same property and reason.
+func combine(counts []Count) (combined []Count) {
+	slices.SortFunc(counts, func(a, b Count) int {
 		return cmp.Or(strings.Compare(a.Property, b.Property), strings.Compare(a.Reason, b.Reason),
 			strings.Compare(a.SampleNamespace, b.SampleNamespace), strings.Compare(a.SampleKey, b.SampleKey))
 	})
-	for _, o := range overflows {
-		if last := len(combined) - 1; last >= 0 && combined[last].Property == o.Property && combined[last].Reason == o.Reason {
-			combined[last].Count += o.Count
+	for _, c := range counts {
+		if last := len(combined) - 1; last >= 0 && combined[last].Property == c.Property && combined[last].Reason == c.Reason {
+			combined[last].Count += c.Count
 		} else {
-			combined = append(combined, o)
+			combined = append(combined, c)
 		}
 	}
 	return combined
@@ -114,58 +150,47 @@ func combine(overflows []Overflow) (combined []Overflow) {
 
 // A tally gathers an encoder's Report without allocating for what it has met before.
 type tally struct {
-	needsColumns int64
-	overflows    map[string]*[reasonCount]Overflow
-	excluded     []string
-	matches      schema.Matches
+	needsColumns        int64
+	overflows, withheld counter
+	holdsJSON           []string
+	matches             schema.Matches
 }
 
-func (t *tally) overflow(property []byte, why reason, key *wire.Key) {
-	counts := t.overflows[string(property)]
-	if counts == nil && len(t.overflows) >= maxOverflows {
-		property, counts = nil, t.overflows[""]
+// A counter has the counts of each property.
+type counter map[string][]Count
+
+func (c *counter) add(property []byte, reason string, key *wire.Key) {
+	counts := (*c)[string(property)]
+	if counts == nil && len(*c) >= maxOverflows {
+		property, counts = nil, (*c)[""]
 	}
-	if counts == nil {
-		if t.overflows == nil {
-			t.overflows = make(map[string]*[reasonCount]Overflow)
-		}
-		counts = new([reasonCount]Overflow)
-		t.overflows[string(property)] = counts
-	}
-	o := &counts[why]
-	if o.Count == 0 {
-		*o = Overflow{
-			Property: shorten(string(property)), Reason: reasonTexts[why],
-			SampleKey: shorten(string(keypath.AppendText(nil, key.Path))), SampleNamespace: string(key.Namespace),
+	for i := range counts {
+		if counts[i].Reason == reason {
+			counts[i].Count++
+			return
 		}
 	}
-	o.Count++
+	if *c == nil {
+		*c = counter{}
+	}
+	(*c)[string(property)] = append(counts, Count{
+		Property: shorten(string(property)), Reason: reason, Count: 1,
+		SampleKey: shorten(string(keypath.AppendText(nil, key.Path))), SampleNamespace: string(key.Namespace),
+	})
 }
 
-func (t *tally) exclude(parent, name string) {
-	if parent != "" {
-		name = parent + "." + name
+func (c counter) list() []Count { return slices.Concat(slices.Collect(maps.Values(c))...) }
+
+func listing(paths []string, path string) []string {
+	if len(paths) < maxListed && !slices.Contains(paths, path) {
+		return append(paths, path)
 	}
-	if path := shorten(name); len(t.excluded) < maxExcluded && !slices.Contains(t.excluded, path) {
-		t.excluded = append(t.excluded, path)
-	}
+	return paths
 }
 
-func (t *tally) report() (r Report) {
-	met := Report{NeedNewColumns: t.needsColumns, Excluded: t.excluded, Matches: t.matches}
-	for _, counts := range t.overflows {
-		for _, o := range counts {
-			if o.Count > 0 {
-				met.Overflows = append(met.Overflows, o)
-			}
-		}
-	}
-	r.Merge(met)
-	return r
-}
-
+// shorten changes nothing in a text that it has shortened already.
 func shorten(s string) string {
-	if len(s) <= maxReportedLen {
+	if len(s) <= maxReportedLen+len("…") {
 		return s
 	}
 	return strings.ToValidUTF8(s[:maxReportedLen], "") + "…"

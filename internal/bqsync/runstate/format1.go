@@ -1,7 +1,6 @@
 package runstate
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -40,8 +39,8 @@ func (t *tableRecord) convertFormat1(body []byte) error {
 	}
 	settings, p := &t.Settings, &t.Published
 	if t.IsPublished() {
-		if old.Published.Rules != format1RulesID(settings.Values) {
-			t.RewriteOwed = cmp.Or(t.RewriteOwed, "exclude or json has changed")
+		if p.Outdated = plan.OutdatedInFormat1(settings.Values); old.Published.Rules != format1RulesID(settings.Values) {
+			p.Outdated = "exclude or json has changed"
 		}
 		p.Exclude, p.JSON, p.Keeps = pattern.AsRegexps(settings.Exclude), pattern.AsRegexps(settings.JSON), settings.KeepsDeleted()
 		// A request that failed left its namespaces in the record too, so only those that were synced whole are certain.

@@ -130,7 +130,7 @@ func (f format1) wantReach(v table.Values, excluded, asJSON []string) {
 		if rules.Excludes(name) {
 			gotExcluded = append(gotExcluded, name)
 		}
-		if rules.MakesJSON(name) {
+		if rules.MakesJSON(name, name) {
 			gotJSON = append(gotJSON, name)
 		}
 	}
@@ -149,7 +149,7 @@ func TestFormat1TableKeepsItsSettings(t *testing.T) {
 		Freshness: 5 * time.Minute, PartitionBy: "made:day", ClusterBy: []string{"rev"},
 	})
 	f.want("flushing", r.Table.Flushing, table.Flushing{Freshness: 5 * time.Minute, Queue: "slow"})
-	f.want("state", f.status(r).State, table.OK)
+	f.want("state, until exclude has looked inside values", f.status(r).State, table.Incomplete)
 	f.want("rows and recent runs", []int64{r.Table.Published.Rows, int64(len(r.Table.Recent))}, []int64{2, 2})
 	f.want("the column of rev", r.Columns.PathOf("rev"), []string{"rev"})
 

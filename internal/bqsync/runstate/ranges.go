@@ -85,8 +85,8 @@ func (p *legProfile) key() *datastore.Key { return datastore.NameKey(profileKind
 func (*legProfile) indexed() []datastore.Property { return nil }
 
 // StartRanges stores the ranges and commits the run as working on them. Their names
-// are fresh, so a worker that loses the commit has disturbed nothing.
-func (s *Store) StartRanges(ctx context.Context, run *Run, ranges []*Range) error {
+// are fresh, so a worker that loses the commit has disturbed nothing. head is the Profile of what the plan has copied, or nil.
+func (s *Store) StartRanges(ctx context.Context, run *Run, ranges []*Range, head *schema.Profile) error {
 	first := min(len(ranges), run.Work.Parallelism)
 	run.Ranges = RangeSet{ID: table.Digest(rand.Text())[:8], Step: run.Step + 1, First: first, Started: first, Active: first, Total: len(ranges)}
 	for i, r := range ranges {
@@ -94,6 +94,13 @@ func (s *Store) StartRanges(ctx context.Context, run *Run, ranges []*Range) erro
 		if r.Kind == FromEvents {
 			run.Work.EventRanges = run.Ranges.ID
 		}
+	}
+	profile, err := profileRecords(run.ID+"/"+run.Ranges.ID+"/head", head)
+	if err != nil {
+		return err
+	}
+	if err := put(ctx, s, profile, 1); err != nil {
+		return err
 	}
 	if err := put(ctx, s, ranges, recordsPerCommit); err != nil {
 		return err
@@ -115,8 +122,16 @@ func (s *Store) Ranges(ctx context.Context, id, set string) ([]*Range, error) {
 	return query[*Range](ctx, s, named(rangeKind, id+"/"+set))
 }
 
-// AddProfiles merges the shapes of the entities of the run's ranges that need new columns into profile.
-func (s *Store) AddProfiles(ctx context.Context, run *Run, rules *schema.Rules, profile *schema.Profile) error {
+func profileRecords(name string, profile *schema.Profile) ([]record, error) {
+	if profile == nil {
+		return nil, nil
+	}
+	encoded, err := profile.MarshalBinary()
+	return []record{&legProfile{Name: name, Profile: encoded}}, err
+}
+
+// AddProfiles merges into profile the shapes of the run's entities that did not fit its columns.
+func (s *Store) AddProfiles(ctx context.Context, run *Run, profile *schema.Profile) error {
 	const profilesAtOnce = 20
 	keys, err := s.keysOf(ctx, named(profileKind, run.ID+"/"+run.Ranges.ID))
 	if err != nil {
@@ -132,7 +147,7 @@ func (s *Store) AddProfiles(ctx context.Context, run *Run, rules *schema.Rules, 
 			return err
 		}
 		for _, leg := range stored {
-			part := schema.NewProfile(rules)
+			part := schema.NewProfile(nil)
 			if err := part.UnmarshalBinary(leg.Profile); err != nil {
 				return err
 			}
@@ -147,7 +162,7 @@ type Leg struct {
 	Position Position
 	Done     bool
 	Counts   Counts
-	Profile  *schema.Profile // of the entities that need new columns, or nil
+	Profile  *schema.Profile // of the entities that did not fit the columns, or nil
 	Cuts     []string        // sorted keys at which what is left could be shared out
 	ReadTime time.Time       // a fresh one, if the run's has expired
 }
@@ -156,13 +171,9 @@ type Leg struct {
 // and the range as they then stand. It touches the run only when it must: that
 // is one entity, shared by every worker.
 func (s *Store) Checkpoint(ctx context.Context, run *Run, from *Range, leg Leg) (latest *Run, r *Range, err error) {
-	var profile []record
-	if leg.Profile != nil {
-		encoded, err := leg.Profile.MarshalBinary()
-		if err != nil {
-			return nil, nil, err
-		}
-		profile = []record{&legProfile{Name: fmt.Sprintf("%s/%d", rangeName(from.Run, from.Set, from.Index), from.Leg), Profile: encoded}}
+	profile, err := profileRecords(fmt.Sprintf("%s/%d", rangeName(from.Run, from.Set, from.Index), from.Leg), leg.Profile)
+	if err != nil {
+		return nil, nil, err
 	}
 	changesRun := leg.Done || len(leg.Cuts) > 0 || !leg.ReadTime.IsZero()
 	err = s.update(ctx, func(tx transaction) error {

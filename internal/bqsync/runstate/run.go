@@ -167,7 +167,8 @@ type Work struct {
 	// TableCreated and TableModified are those of the table that the plan was made for, or zero if there was none.
 	TableCreated  time.Time `json:"tableCreated,omitzero"`
 	TableModified time.Time `json:"tableModified,omitzero"`
-	ReadTime      time.Time `json:"readTime,omitzero"` // later than the run's once that has expired
+	Protection    string    `json:"protection,omitempty"` // what its columns had
+	ReadTime      time.Time `json:"readTime,omitzero"`    // later than the run's once that has expired
 	// SkipOptionalReads means that the run is too near maxReads to afford samples and probes.
 	SkipOptionalReads bool `json:"frugal,omitempty"`
 

@@ -3,9 +3,14 @@ package runstate
 import (
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/kindsync/kindsync/internal/bqsync/pattern"
+	"github.com/kindsync/kindsync/internal/bqsync/redact"
+	"github.com/kindsync/kindsync/internal/bqsync/rowenc"
 )
 
-// warnedProperties bounds the warnings about overflow; the run's overflow list has the rest.
+// warnedProperties bounds the warnings about overflow, and about what is withheld. The run's lists have the rest.
 const warnedProperties = 20
 
 // AllWarnings returns the run's own warnings, and those that follow from its counts.
@@ -22,16 +27,41 @@ func (r *Run) AllWarnings() []string {
 	if r.Outcome == Done {
 		warnings = append(warnings, r.Plan.Unmatched(r.Counts.Report.Matches, "any entity read so far")...)
 	}
-	overflows := r.Counts.Report.Overflows
-	for _, o := range overflows[:min(len(overflows), warnedProperties)] {
-		what := fmt.Sprintf("Property %q", o.Property)
-		if o.Property == "" {
+	report := r.Counts.Report
+	warnings = append(warnings, describe(report.Withheld, "withheld", "is withheld")...)
+	if slices.ContainsFunc(report.Withheld, func(c rowenc.Count) bool {
+		return c.Reason == redact.Pickle.String() || c.Reason == redact.Java.String()
+	}) {
+		warnings = append(warnings, "If a pickle or a Java object holds nothing that you restrict, let it through by naming its property in raw.")
+	}
+	warnings = append(warnings, describe(report.Overflows, "overflow", "is in __overflow__")...)
+	// Every run lists these, but only the one that makes their columns warns: some users want the text as it is.
+	if len(report.HoldsJSON) > 0 && len(r.Changes.AddedColumns) > 0 {
+		warnings = append(warnings, fmt.Sprintf("Properties %.1000q hold JSON or serialized entities. To query inside them, sync with json=%.2000s",
+			report.HoldsJSON, r.JSONPattern()))
+	}
+	return warnings
+}
+
+// JSONPattern returns the json parameter that would open the properties which hold JSON.
+func (r *Run) JSONPattern() string {
+	alternatives := make([]string, len(r.Counts.Report.HoldsJSON))
+	for i, path := range r.Counts.Report.HoldsJSON {
+		alternatives[i] = pattern.Exactly(path)
+	}
+	return strings.Join(alternatives, ",")
+}
+
+func describe(counts []rowenc.Count, list, fate string) (warnings []string) {
+	for _, c := range counts[:min(len(counts), warnedProperties)] {
+		what := fmt.Sprintf("Property %q", c.Property)
+		if c.Property == "" {
 			what = "Some other property"
 		}
-		warnings = append(warnings, fmt.Sprintf("%s is in __overflow__ because %s (count %d; sample key %s).", what, o.Reason, o.Count, o.SampleKey))
+		warnings = append(warnings, fmt.Sprintf("%s %s because %s (count %d; sample key %s).", what, fate, c.Reason, c.Count, c.SampleKey))
 	}
-	if more := len(overflows) - warnedProperties; more > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d more are listed under overflow.", more))
+	if more := len(counts) - warnedProperties; more > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d more are listed under %s.", more, list))
 	}
 	return warnings
 }

@@ -16,6 +16,8 @@ import (
 const (
 	// The first entities are the oldest, so a sample adds scattered ones.
 	scatteredSample = 100
+	// scatteredWeight lets them outvote the first, since they stand for all the rest.
+	scatteredWeight = 30
 	// scatteredWorkers is a division that gives about that many scattered keys.
 	scatteredWorkers = 3
 	schemaSample     = 2000
@@ -38,6 +40,8 @@ func Observe(profile *schema.Profile, pages ...source.Page) error {
 func ObserveScattered(ctx context.Context, reader source.Reader, profile *schema.Profile, keys []*datastorepb.Key, h *Head) error {
 	entities, bytes := h.Size()
 	wanted := min(scatteredSample, headBytes/(1+bytes/max(1, entities)))
+	profile.Weight = scatteredWeight
+	defer func() { profile.Weight = 1 }()
 	for page, err := range reader.Lookup(ctx, source.Evenly(keys, wanted+1)) {
 		if err == nil {
 			err = Observe(profile, page)
@@ -66,22 +70,21 @@ func ObserveKind(ctx context.Context, reader source.Reader, namespaces []string,
 	return false, ObserveScattered(ctx, reader, profile, division.Scattered, h)
 }
 
-// Profile returns what a kind holds, as far as a sample and the source's statistics can tell. It takes one of the slots.
+// Profile fills a profile with what a kind holds, as far as a sample and the source's statistics can tell. It takes one of the slots.
 //
 // Statistics name every property, but are stale or absent and do not tell
 // arrays or embedded entities. So the sample gives the types, and the
 // statistics add the properties that it missed.
-func Profile(ctx context.Context, slots *parallel.Slots, reader source.Reader, scope table.Namespaces, rules *schema.Rules) (*schema.Profile, error) {
+func Profile(ctx context.Context, slots *parallel.Slots, reader source.Reader, scope table.Namespaces, profile *schema.Profile) error {
 	release, err := slots.Take(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer release()
 	namespaces, err := Resolve(ctx, reader, scope)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	profile := schema.NewProfile(rules)
 	var whole bool
 	var types []source.PropertyType
 	err = parallel.Do(
@@ -96,7 +99,7 @@ func Profile(ctx context.Context, slots *parallel.Slots, reader source.Reader, s
 			profile.Hint(t.Property, t.Type)
 		}
 	}
-	return profile, err
+	return err
 }
 
 // Count returns how many entities the parts hold, or at least upTo.

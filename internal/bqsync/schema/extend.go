@@ -7,6 +7,7 @@ import (
 
 	"cloud.google.com/go/bigquery"
 
+	"github.com/kindsync/kindsync/internal/bqsync/content"
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
@@ -24,8 +25,8 @@ const (
 	maxVacantBytes = 20_000
 )
 
-// Extend returns base with columns for what p has met, and with the json rules
-// applied. It changes none of its arguments, any of which may be nil.
+// Extend returns base with columns for what p has met, and with the json and hash
+// rules applied. It changes none of its arguments, any of which may be nil.
 func Extend(base *Schema, p *Profile, r *Rules) *Schema {
 	s := &Schema{base.Top().clone()}
 	applyRules(&s.Level, "", r)
@@ -47,27 +48,31 @@ func Extend(base *Schema, p *Profile, r *Rules) *Schema {
 		x.queue = x.queue[1:]
 		x.fill(next)
 	}
+	s.protectOverflow()
 	return s
 }
 
-// applyRules starts afresh with each column on which the json rules have
-// changed their mind.
+// applyRules starts afresh with each column on which the json or hash rules
+// have changed their mind.
 func applyRules(l *Level, parent string, r *Rules) {
 	var kept []*Column
 	for _, c := range l.Fields {
 		path := join(parent, c.Property)
-		ruled := r.wantsJSON(c.Property, path)
+		ruled := r.MakesJSON(c.Property, path)
+		hashed := !ruled && c.isScalar() && r.hashes(path)
 		becomesJSON := ruled && c.Type != bigquery.JSONFieldType
 		if !ruled && c.Kind() == wire.Entity {
 			applyRules(&c.Level, path, r)
 		}
-		gone := !ruled && (c.Form == FormRuled || c.Kind() == wire.Entity && len(c.Fields) == 0)
-		if (becomesJSON || gone) && !c.Provisional {
+		gone := !ruled && (c.Form == FormRuled || c.Form == FormHashed && !hashed || c.Kind() == wire.Entity && len(c.Fields) == 0)
+		if (becomesJSON || gone || hashed && c.Type != bigquery.StringFieldType) && !c.Provisional {
 			was := *c
 			l.Former = append(slices.DeleteFunc(l.Former, func(f *Column) bool { return f.Name == c.Name }), &was)
 		}
 		if becomesJSON {
 			c.collapse(FormRuled)
+		} else if hashed {
+			c.hash()
 		}
 		if gone {
 			l.Closed = false
@@ -77,6 +82,9 @@ func applyRules(l *Level, parent string, r *Rules) {
 	}
 	l.Fields = kept
 }
+
+// isScalar reports whether c's values have no members. A geo point counts as one value.
+func (c *Column) isScalar() bool { return c.Kind() != wire.Entity && c.Kind() != wire.Odd }
 
 // A cost is a share of the limits on columns and on SQL text.
 type cost struct{ columns, sql int }
@@ -179,12 +187,19 @@ func (at place) unknownNames() []string {
 func (at place) isMap(unknown int) bool {
 	names := unknown + len(at.level.Fields)
 	switch {
+	case at.seen.keyed && (at.record.Provisional || unknown > 0 && !at.level.hasDataNames()):
+		return true
 	case unknown == 0:
 		return at.seen.crowded
 	case at.record.Provisional || names > MaxRecordFields:
 		return at.seen.isMap(names)
 	}
 	return at.seen.isMap(unknown)
+}
+
+// hasDataNames reports whether a record was published before such names made a map, and so goes on getting columns for them.
+func (l *Level) hasDataNames() bool {
+	return slices.ContainsFunc(l.Fields, func(c *Column) bool { return content.IsData([]byte(c.Property)) || c.hasDataNames() })
 }
 
 // newColumns returns nameless columns for names, and lists those that cannot
@@ -200,9 +215,11 @@ func (x *extender) newColumns(at place, names []string) (columns []*Column) {
 	for _, name := range names {
 		kind := at.seen.children[name].kind(at.depth)
 		c := newColumn(name, kind, at.depth)
-		switch {
-		case x.rules.wantsJSON(name, join(at.propertyPath, name)):
+		switch path := join(at.propertyPath, name); {
+		case x.rules.MakesJSON(name, path):
 			c.collapse(FormRuled)
+		case c.isScalar() && x.rules.hashes(path):
+			c.hash()
 		case kind == wire.Null && vacant[name]:
 			continue
 		case kind == wire.Null && len(name) <= x.vacantRoom:
@@ -215,6 +232,9 @@ func (x *extender) newColumns(at place, names []string) (columns []*Column) {
 		}
 		if was := earlier[Label(name)]; was != nil && c.Type == bigquery.RecordFieldType {
 			c.Earlier = was.Fields
+		}
+		if c.inherit(cmp.Or(former[Label(name)], earlier[Label(name)])); c.Policies == nil {
+			c.Policies = l.Namesakes[foldCase(legalName(name))]
 		}
 		if c.Form == FormPoint {
 			c.Fields = []*Column{newColumn(PointLat, wire.Double, 0), newColumn(PointLong, wire.Double, 0)}

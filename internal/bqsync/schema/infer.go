@@ -8,7 +8,7 @@ import (
 
 // The map rule: an embedded entity is a map, and becomes JSON, if it has more
 // than MaxRecordFields names, or more than mapNames of which the average value
-// has fewer than one in mapSparseness.
+// has fewer than one in mapSparseness. A new one is also a map if a name in it is data.
 const (
 	MaxRecordFields = 1000
 	mapNames        = 64
@@ -48,7 +48,7 @@ func (n *node) kind(depth int) wire.Kind {
 
 // hasFields reports whether the entities at n hold anything to make a column of.
 func (n *node) hasFields(depth int) bool {
-	if depth >= MaxDepth || n.isMap(len(n.children)) {
+	if depth >= MaxDepth || n.keyed || n.isMap(len(n.children)) {
 		return true
 	}
 	for _, child := range n.children {
@@ -96,5 +96,13 @@ func (n *node) arrays(unzipped bool) wire.Kinds {
 
 // collapse makes c a JSON column, which holds any shape.
 func (c *Column) collapse(form Form) {
-	*c = Column{Name: c.Name, Property: c.Property, Type: bigquery.JSONFieldType, Form: form, Provisional: true}
+	*c = Column{Name: c.Name, Property: c.Property, Type: bigquery.JSONFieldType, Form: form, Provisional: true, Policies: c.anyPolicies()}
+}
+
+// hash makes c a column for hashes.
+func (c *Column) hash() {
+	*c = Column{
+		Name: c.Name, Property: c.Property, Type: bigquery.StringFieldType, Form: FormHashed, Repeated: c.Repeated,
+		Provisional: c.Provisional || c.Type != bigquery.StringFieldType, Policies: c.anyPolicies(),
+	}
 }

@@ -4,16 +4,22 @@ import (
 	"math"
 	"strings"
 
+	"github.com/kindsync/kindsync/internal/bqsync/redact"
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
 // A Profile counts the types of value met at each path. It holds no values,
 // and its size is bounded. It is for one goroutine.
 type Profile struct {
+	// Weight is how many entities each one that is observed stands for. Zero is one.
+	Weight uint32
+
 	rules   *Rules
+	filter  *redact.Filter
 	reader  *wire.Reader
 	root    node
 	matches Matches
+	members []Member
 	grown   int // bytes added since it was last trimmed
 }
 
@@ -27,19 +33,45 @@ type node struct {
 	hinted  wire.Kinds         // named by statistics
 	// crowded means that names were dropped: all of them, or at the root some.
 	crowded  bool
+	keyed    bool // a name in it is data, such as an email address
 	children map[string]*node
 }
 
-// NewProfile returns an empty profile that leaves out what r excludes.
-func NewProfile(r *Rules) *Profile { return &Profile{rules: r} }
+// NewProfile returns an empty profile of what r lets through.
+func NewProfile(r *Rules) *Profile {
+	p := &Profile{rules: r}
+	p.filter = r.NewFilter(&p.matches)
+	return p
+}
+
+// A Member is a name inside a dotted path.
+type Member struct{ Parent, Name string }
+
+// NewSurvey returns a profile without rules that also lists Members, so that any rules can be tried on it later.
+func NewSurvey() *Profile {
+	const listed = 5000
+	p := new(Profile)
+	p.filter = redact.New(func(parent, name string) redact.Verdict {
+		isFull := len(p.members) >= listed
+		if !isFull {
+			p.members = append(p.members, Member{parent, name})
+		}
+		return redact.Verdict{Raw: true, Clear: isFull}
+	}, nil)
+	return p
+}
+
+// Members returns the first that a survey has met, inside strings and blobs too.
+func (p *Profile) Members() []Member { return p.members }
 
 // Observe adds an EntityResult message.
 func (p *Profile) Observe(entityResult []byte) error {
 	if p.reader == nil {
 		p.reader = new(wire.Reader)
-		if p.rules.HasExclude() {
-			p.reader.Exclude = p.leaveOut
-		}
+	}
+	entityResult, err := p.filter.Apply(entityResult)
+	if err != nil {
+		return err
 	}
 	if err := p.reader.Read(entityResult); err != nil {
 		return err
@@ -51,15 +83,7 @@ func (p *Profile) Observe(entityResult []byte) error {
 	return nil
 }
 
-func (p *Profile) leaveOut(parent, name string) bool {
-	excluded := p.rules.ExcludesMember(parent, name)
-	if excluded {
-		p.rules.NoteExcluded(&p.matches, parent, name)
-	}
-	return excluded
-}
-
-// Matches returns the exclude patterns that left something out of what Observe and Hint were given.
+// Matches returns the restrictions that matched in what Observe and Hint were given.
 func (p *Profile) Matches() Matches { return p.matches }
 
 // ObserveMember adds one of the top-level members of the entity that r holds.
@@ -97,12 +121,16 @@ func (p *Profile) observe(r *wire.Reader, parent *node, v *wire.Value, depth int
 }
 
 func (p *Profile) vote(r *wire.Reader, n *node, v *wire.Value, depth int) {
-	n.votes[v.Kind] = addVotes(n.votes[v.Kind], 1)
+	weight := max(1, p.Weight)
+	n.votes[v.Kind] = addVotes(n.votes[v.Kind], weight)
 	if v.Kind != wire.Entity || depth >= MaxDepth {
 		return
 	}
+	for i := range v.Items {
+		n.keyed = n.keyed || !v.Items[i].Empty() && v.Items[i].Name.IsData()
+	}
 	members := r.Members(v)
-	n.members += uint64(len(members))
+	n.members += uint64(len(members)) * uint64(weight)
 	for i := range members {
 		p.observe(r, n, &members[i], depth+1)
 	}
@@ -148,6 +176,7 @@ func (p *Profile) merge(n, other *node) {
 	n.listed |= other.listed
 	n.spread |= other.spread
 	n.hinted |= other.hinted
+	n.keyed = n.keyed || other.keyed
 	if n.crowded = n.crowded || other.crowded; n.crowded && n != &p.root {
 		n.crowd()
 	}
@@ -172,7 +201,10 @@ var statisticsKinds = map[string]wire.Kind{
 // if no value of that property is observed.
 func (p *Profile) Hint(property, statisticsPropertyType string) {
 	kind, ok := statisticsKinds[statisticsPropertyType]
-	if property == "" || p.leaveOut("", property) || !ok {
+	if p.rules.Restricts() {
+		p.rules.note(&p.matches, "", property)
+	}
+	if property == "" || p.rules.Excludes(property) || !ok {
 		return
 	}
 	n, path := &p.root, segments(property)
@@ -187,20 +219,6 @@ func (p *Profile) Hint(property, statisticsPropertyType string) {
 		}
 	}
 	p.bound()
-}
-
-// Knows reports whether a value with a type has been observed at a dotted path.
-func (p *Profile) Knows(property string) bool {
-	n := &p.root
-	for _, name := range segments(property) {
-		if n.crowded && n != &p.root {
-			break
-		}
-		if n = n.children[name]; n == nil {
-			return false
-		}
-	}
-	return n.seen() != 0
 }
 
 func segments(property string) []string {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
@@ -20,7 +22,7 @@ const MaxProfileBytes = 590_000
 const (
 	profileFormat = 1
 
-	// Bounds on a node's encoding: its name's length, four sets, a flag and its
+	// Bounds on a node's encoding: its name's length, four sets, its flags and its
 	// count of children; a count of votes; a count of members.
 	baseNodeBytes    = 2 + 4*2 + 1 + 3
 	voteBytes        = binary.MaxVarintLen32
@@ -124,11 +126,8 @@ func (p *Profile) MarshalBinary() ([]byte, error) {
 }
 
 func (n *node) append(b []byte) []byte {
-	var crowded uint64
-	if n.crowded {
-		crowded = 1
-	}
-	for _, x := range []uint64{uint64(n.lone), uint64(n.listed), uint64(n.spread), uint64(n.hinted), crowded, uint64(len(n.children))} {
+	flags := protowire.EncodeBool(n.crowded) | protowire.EncodeBool(n.keyed)<<1
+	for _, x := range []uint64{uint64(n.lone), uint64(n.listed), uint64(n.spread), uint64(n.hinted), flags, uint64(len(n.children))} {
 		b = binary.AppendUvarint(b, x)
 	}
 	for kind, votes := range n.votes {
@@ -176,7 +175,8 @@ func (d *profileDecoder) node(depth int) *node {
 	for _, kinds := range []*wire.Kinds{&n.lone, &n.listed, &n.spread, &n.hinted} {
 		*kinds = wire.Kinds(d.number()) & wire.Typed
 	}
-	n.crowded = d.number() != 0
+	flags := d.number()
+	n.crowded, n.keyed = flags&1 != 0, flags&2 != 0
 	children := d.number()
 	for kind := range n.votes {
 		if n.seen().Has(wire.Kind(kind)) {

@@ -16,6 +16,7 @@ import (
 // foreign. Its error is a *problem.Error.
 func Reconcile(stored *Schema, actual bigquery.Schema) (*Schema, error) {
 	var rest bigquery.Schema
+	system := map[string]Policies{}
 	for _, f := range actual {
 		want := systemColumn(foldCase(f.Name))
 		switch {
@@ -25,9 +26,16 @@ func Reconcile(stored *Schema, actual bigquery.Schema) (*Schema, error) {
 			return nil, problem.New(problem.Conflict,
 				fmt.Sprintf("the table's column %s must be a NULLABLE %s", f.Name, want.Type),
 				"Drop the table so that the next run rebuilds it, or pass table= with an unused name.")
+		case PoliciesOf(f) != nil:
+			system[want.Name] = PoliciesOf(f)
 		}
 	}
-	return &Schema{reconcile(stored.Top(), rest, 1)}, nil
+	s := &Schema{reconcile(stored.Top(), rest, 1)}
+	if len(system) > 0 {
+		s.System = system
+	}
+	s.protectOverflow()
+	return s, nil
 }
 
 func reconcile(stored Level, actual bigquery.Schema, depth int) Level {
@@ -55,7 +63,12 @@ func reconcile(stored Level, actual bigquery.Schema, depth int) Level {
 		if c != nil {
 			l.Fields = append(l.Fields, c)
 		} else {
-			l.Foreign = append(l.Foreign, actual[i].Name)
+			l.addForeign(actual[i])
+		}
+	}
+	for _, was := range stored.Fields {
+		if !claimed[Label(was.Property)] && was.anyPolicies() != nil {
+			l.Earlier = append(l.Earlier, was)
 		}
 	}
 	for _, name := range stored.Vacant {
@@ -64,6 +77,16 @@ func reconcile(stored Level, actual bigquery.Schema, depth int) Level {
 		}
 	}
 	return l
+}
+
+func (l *Level) addForeign(f *bigquery.FieldSchema) {
+	l.Foreign = append(l.Foreign, f.Name)
+	if policies := PoliciesOf(f); policies != nil {
+		if l.Namesakes == nil {
+			l.Namesakes = map[string]Policies{}
+		}
+		l.Namesakes[foldCase(f.Name)] = policies
+	}
 }
 
 // adopt returns the column that f is, or nil if rows cannot be written to it.
@@ -78,7 +101,7 @@ func adopt(was *Column, f *bigquery.FieldSchema, depth int) *Column {
 	case !described:
 		return nil
 	}
-	c := &Column{Name: f.Name, Property: property, Type: f.Type, Form: form, Repeated: f.Repeated}
+	c := &Column{Name: f.Name, Property: property, Type: f.Type, Form: form, Repeated: f.Repeated, Policies: PoliciesOf(f)}
 	usable := c.Kind() != wire.Odd
 	switch f.Type {
 	case bigquery.JSONFieldType:
@@ -108,9 +131,12 @@ func isPoint(fields []*Column) bool {
 // columns that were not inferred again.
 func (s *Schema) Onto(actual bigquery.Schema) bigquery.Schema {
 	table := slices.Clone(actual)
-	for _, f := range systemColumns {
-		if !slices.ContainsFunc(actual, func(a *bigquery.FieldSchema) bool { return foldCase(a.Name) == f.Name }) {
-			table = append(table, &f)
+	for _, f := range s.system() {
+		if at := slices.IndexFunc(actual, func(a *bigquery.FieldSchema) bool { return foldCase(a.Name) == f.Name }); at < 0 {
+			table = append(table, f)
+		} else if PoliciesOf(actual[at]) == nil {
+			table[at] = new(*actual[at])
+			table[at].PolicyTags = f.PolicyTags
 		}
 	}
 	return s.Top().onto(table)
@@ -147,7 +173,6 @@ func (c *Column) ontoField(f *bigquery.FieldSchema) bigquery.FieldSchema {
 		// Settings such as a collation belong to the old type.
 		next = *c.field()
 		next.Name, next.Description = f.Name, f.Description
-		protect(&next, policyTags(f))
 	} else if c.Type == bigquery.RecordFieldType {
 		next.Schema = c.onto(f.Schema)
 	}
@@ -156,28 +181,4 @@ func (c *Column) ontoField(f *bigquery.FieldSchema) bigquery.FieldSchema {
 		next.Description = firstRunes(c.description()+rest, maxDescription)
 	}
 	return next
-}
-
-// policyTags returns the tags on f or, for a record, on its first tagged field.
-func policyTags(f *bigquery.FieldSchema) *bigquery.PolicyTagList {
-	if f.PolicyTags != nil && len(f.PolicyTags.Names) > 0 {
-		return f.PolicyTags
-	}
-	for _, inner := range f.Schema {
-		if tags := policyTags(inner); tags != nil {
-			return tags
-		}
-	}
-	return nil
-}
-
-// protect puts tags on a new field, or on its leaves since a record can have
-// none, so that a change of type never exposes data.
-func protect(f *bigquery.FieldSchema, tags *bigquery.PolicyTagList) {
-	if len(f.Schema) == 0 {
-		f.PolicyTags = tags
-	}
-	for _, inner := range f.Schema {
-		protect(inner, tags)
-	}
 }

@@ -61,7 +61,7 @@ func editedTable() (*schema.Schema, bigquery.Schema) {
 func TestUsersEditsSurvive(t *testing.T) {
 	stored, table := editedTable()
 	s := must(schema.Reconcile(stored, table))
-	wantOutline(t, s.Table(), "n INTEGER, r{b STRING, a INTEGER}, text STRING")
+	wantOutline(t, s.Table(), "n INTEGER#, r{b STRING#, a INTEGER}, text STRING")
 
 	next := extend(s, props{"n": 1.5, "note": 1, "r": props{"a": 1.5, "MINE": 1}}).Onto(table)
 	wantOutline(t, next, "n FLOAT#, r{b STRING#, mine DATE, a FLOAT, MINE_e55580 INTEGER}, text STRING, Note STRING, note_edb465 INTEGER")
@@ -74,7 +74,7 @@ func TestUsersEditsSurvive(t *testing.T) {
 }
 
 func TestLostStateIsRecoveredFromDescriptions(t *testing.T) {
-	rules := must(schema.NewRules(nil, []string{"^j$"}))
+	rules := must(schema.Spec{JSON: []string{"^j$"}}.Compile())
 	entity := props{"a b": list{props{`"q"`: someKey}}, "at": new(latlng.LatLng), "j": 1}
 	s := schema.Extend(nil, profile(rules, entity), rules).Published()
 	if got := must(schema.Reconcile(nil, s.Table())); !reflect.DeepEqual(got, s) {
@@ -85,7 +85,7 @@ func TestLostStateIsRecoveredFromDescriptions(t *testing.T) {
 	copied := *field(table, "text")
 	copied.Name = "copy"
 	got := must(schema.Reconcile(nil, append(table, &copied)))
-	wantOutline(t, got.Table(), "r{b STRING, a INTEGER}, text STRING")
+	wantOutline(t, got.Table(), "r{b STRING#, a INTEGER}, text STRING")
 	if !slices.Equal(got.Foreign, []string{"n", "Note", "copy"}) {
 		t.Errorf("foreign columns %q", got.Foreign)
 	}
@@ -126,7 +126,7 @@ func TestRebuild(t *testing.T) {
 func TestJSONRuleComesAndGoes(t *testing.T) {
 	stored, table := editedTable()
 	before := must(schema.Reconcile(stored, table))
-	ruled := schema.Extend(before, nil, must(schema.NewRules(nil, []string{`^text$|^r\.b$`})))
+	ruled := schema.Extend(before, nil, must(schema.Spec{JSON: []string{`^text$|^r\.b$`}}.Compile()))
 	table = ruled.Onto(table)
 	wantOutline(t, table, "n INTEGER#, r{b JSON#, mine DATE, a INTEGER}, text JSON, Note STRING")
 	if got := schema.Compare(before, ruled); got.Convertible || !slices.Equal(got.Retyped, []string{"r.b", "text"}) {

@@ -8,7 +8,10 @@ import (
 
 // Recreated returns the base from which Extend infers the columns of a table
 // that was dropped. Where properties compete for one name, the one that had it gets it again.
-func (s *Schema) Recreated() *Schema { return &Schema{Level{Earlier: s.Top().clone().Fields}} }
+func (s *Schema) Recreated() *Schema {
+	top := s.Top().clone()
+	return &Schema{Level{Earlier: top.Fields, System: top.System}}
+}
 
 // AgreeingWith returns s without the columns whose descriptions in actual name
 // another property. It is for a table that has replaced the one that s describes.

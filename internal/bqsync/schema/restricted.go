@@ -1,40 +1,69 @@
 package schema
 
-import "cloud.google.com/go/bigquery"
+import (
+	"slices"
+	"strings"
 
-// A Place is a column, by its dotted path of column names and of property names.
-type Place struct{ Column, Property string }
+	"cloud.google.com/go/bigquery"
+)
 
-// Restricted says where a table could hold what the exclude rules match.
+// A Place is a column whose values have to be looked into.
+type Place struct {
+	Column     string   // the dotted path of column names
+	Properties []string // the name of each property on the way
+	// Screened means that only a string or a blob with a format of package content can hold anything restricted.
+	Screened bool
+}
+
+// Restricted says where a table could hold what some rules restrict. Its strings are dotted paths of column names.
 type Restricted struct {
-	Columns []string // dotted paths of the columns of excluded properties
-	JSON    []Place  // the other JSON columns, whose values have to be looked into
-	Foreign []string // columns that are not known to hold a property, but whose names match
+	Columns []string // none of their values may stay
+	Hashed  []string // only their hashes may stay
+	Places  []Place
+	Foreign []string // they are not known to hold a property, but their names match exclude or hash
+}
+
+// Inspecting returns the rules for rows in which the given hash patterns have been applied already.
+func (r *Rules) Inspecting(hashed []string) (_ *Rules, err error) {
+	inspecting := *r
+	inspecting.hashed, err = compile(hashed)
+	return &inspecting, err
 }
 
 // Restricted returns the places in s that matter to r.
 func (s *Schema) Restricted(r *Rules) (found Restricted) {
-	var visit func(l Level, at Place)
-	visit = func(l Level, at Place) {
-		for _, c := range l.Fields {
-			inside := Place{join(at.Column, c.Name), join(at.Property, c.Property)}
-			switch {
-			case r.ExcludesMember(at.Property, c.Property):
-				found.Columns = append(found.Columns, inside.Column)
-			case c.Type == bigquery.JSONFieldType:
-				found.JSON = append(found.JSON, inside)
-			case c.Form != FormPoint:
-				visit(c.Level, inside)
-			}
-		}
-		for _, name := range l.Foreign {
-			if !reserved(foldCase(name)) && r.ExcludesMember(at.Property, name) {
-				found.Foreign = append(found.Foreign, join(at.Column, name))
-			}
-		}
-	}
-	if r.HasExclude() {
-		visit(s.Top(), Place{})
+	if r.Restricts() {
+		found.add(r, s.Top(), Place{})
 	}
 	return found
+}
+
+func (found *Restricted) add(r *Rules, l Level, at Place) {
+	parent := strings.Join(at.Properties, ".")
+	for _, c := range l.Fields {
+		inside := Place{Column: join(at.Column, c.Name), Properties: append(slices.Clip(at.Properties), c.Property)}
+		v := r.judge("", join(parent, c.Property))
+		isBytes := c.Type == bigquery.BytesFieldType || c.Type == bigquery.StringFieldType && c.Form != FormKey
+		switch {
+		case v.Drop:
+			found.Columns = append(found.Columns, inside.Column)
+		case v.Clear && !v.Partial:
+		case c.Type == bigquery.RecordFieldType && c.Form != FormPoint:
+			found.add(r, c.Level, inside)
+		case c.Type == bigquery.JSONFieldType || isBytes && v.Partial:
+			found.Places = append(found.Places, inside)
+		case v.Hashed && c.Type == bigquery.StringFieldType:
+			found.Hashed = append(found.Hashed, inside.Column)
+		case v.Hash || v.Partial:
+			found.Columns = append(found.Columns, inside.Column)
+		case isBytes:
+			inside.Screened = true
+			found.Places = append(found.Places, inside)
+		}
+	}
+	for _, name := range l.Foreign {
+		if !reserved(foldCase(name)) && (r.exclude.matchMember(parent, name, first) || r.hash.matchMember(parent, name, first)) {
+			found.Foreign = append(found.Foreign, join(at.Column, name))
+		}
+	}
 }

@@ -1,151 +1,174 @@
 package schema
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/kindsync/kindsync/internal/bqsync/pattern"
-	"github.com/kindsync/kindsync/internal/bqsync/wire"
-	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/bqsync/redact"
 )
 
-// Rules say which properties are left out and which become JSON. Nil has none.
-type Rules struct{ exclude, json patterns }
-
-type patterns struct {
-	words, expressions []pattern.Alternative
-	namesSuffix        bool // a word ends as the column of a property with a twin does
-}
-
-var twinSuffix = regexp.MustCompile(`(?i)_[0-9a-f]{6}\$?$`)
-
-// CheckPatterns returns a problem unless a user may give the patterns as exclude or json.
-func CheckPatterns(parameter string, given []string) error {
-	if err := pattern.Check(parameter, given); err != nil {
-		return err
-	}
-	for _, alternative := range pattern.Split(given...) {
-		if word, plain := pattern.Word(alternative); plain && reserved(word) {
-			return problem.BadParameter(parameter, fmt.Sprintf("%s is a system column, and every row has those", word),
-				`Name a property. To match the keys of embedded entities, write \.__key__$.`)
-		}
-	}
-	return nil
-}
-
-// NewRules compiles patterns that have been checked.
-func NewRules(exclude, json []string) (r *Rules, err error) {
-	r = new(Rules)
-	if r.exclude, err = compile(exclude); err == nil {
-		r.json, err = compile(json)
-	}
-	return r, err
-}
-
-func compile(sources []string) (ps patterns, err error) {
-	all, err := pattern.Compile(sources)
-	for _, a := range all {
-		if a.IsWord() {
-			ps.words, ps.namesSuffix = append(ps.words, a), ps.namesSuffix || twinSuffix.MatchString(a.Text)
-		} else {
-			ps.expressions = append(ps.expressions, a)
-		}
-	}
-	return ps, err
-}
-
-// A visitor is given each pattern that matches, and returns true to stop the search.
-type visitor func(pattern string) bool
-
-func first(string) bool { return true }
-
-// matchWords tries the plain words on a name, and on the name that its column has.
-func (ps *patterns) matchWords(name string, visit visitor) bool {
-	if len(ps.words) == 0 {
-		return false
-	}
-	if tryAll(ps.words, foldCase(name), visit) {
-		return true
-	}
-	column := legalName(name)
-	if column != name && tryAll(ps.words, foldCase(column), visit) {
-		return true
-	}
-	if !ps.namesSuffix {
-		return false
-	}
-	// Only a word that spells the suffix out is tried on it: "face" must not match hex digits by chance.
-	twin := foldCase(withSuffix(column, name, 0))
-	return tryAll(ps.words, twin, func(word string) bool { return twinSuffix.MatchString(word) && visit(word) })
-}
-
-func tryAll(alternatives []pattern.Alternative, text string, visit visitor) bool {
-	for i := range alternatives {
-		if a := &alternatives[i]; a.Matches(text) && visit(a.Text) {
-			return true
-		}
-	}
-	return false
-}
-
-// matchMember tries a name inside parent: each of its segments, each prefix of it, and each of those with parent's path.
-func (ps *patterns) matchMember(parent, name string, visit visitor) bool {
-	if strings.Contains(name, ".") && !wire.Dotted([]byte(name)) && ps.matchWords(name, visit) {
-		return true
-	}
-	path := name
-	if len(ps.expressions) > 0 {
-		path = join(parent, name)
-	}
-	start, end := len(path)-len(name), -1
-	for segment := range strings.SplitSeq(name, ".") {
-		first := end < 0
-		end += 1 + len(segment)
-		if ps.matchWords(segment, visit) || tryAll(ps.expressions, segment, visit) ||
-			!first && tryAll(ps.expressions, name[:end], visit) || start > 0 && tryAll(ps.expressions, path[:start+end], visit) {
-			return true
-		}
-	}
-	return false
-}
-
-// matchColumn tries a column's property and its path. Columns are decided from the top, so the path's prefixes have been tried already.
-func (ps *patterns) matchColumn(name, path string, visit visitor) bool {
-	return ps.matchWords(name, visit) || tryAll(ps.expressions, name, visit) || tryAll(ps.expressions, path, visit)
-}
-
-// HasExclude reports whether there is any exclude pattern.
-func (r *Rules) HasExclude() bool {
-	return r != nil && len(r.exclude.words)+len(r.exclude.expressions) > 0
-}
-
-// Excludes reports whether the rules match a dotted path, a prefix of it or one of its segments.
-func (r *Rules) Excludes(path string) bool { return r.ExcludesMember("", path) }
-
-// ExcludesMember is Excludes for a name inside parent, which is not excluded itself.
-func (r *Rules) ExcludesMember(parent, name string) bool {
-	return r.HasExclude() && r.exclude.matchMember(parent, name, first)
-}
-
-// MakesJSON reports whether the json rules match a top-level property.
-func (r *Rules) MakesJSON(property string) bool { return r.wantsJSON(property, property) }
-
-func (r *Rules) wantsJSON(name, path string) bool {
-	return r != nil && r.json.matchColumn(name, path, first)
-}
-
-// Matches lists, sorted, the patterns that have matched some property.
-type Matches struct {
+// A Spec has the settings that decide what a row holds. Each list is sorted.
+type Spec struct {
 	Exclude []string `json:"exclude,omitempty"`
+	// Include has allow-lists, each as paths with commas between. A property has to be in all of them.
+	Include []string `json:"include,omitempty"`
+	Hash    []string `json:"hash,omitempty"`
+	Raw     []string `json:"raw,omitempty"`
 	JSON    []string `json:"json,omitempty"`
 }
 
-// With returns the union of two lists of matches.
-func (m Matches) With(other Matches) Matches {
-	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
-	return Matches{Exclude: union(m.Exclude, other.Exclude), JSON: union(m.JSON, other.JSON)}
+// A SpecList is one setting of a Spec.
+type SpecList struct {
+	Setting string
+	Values  *[]string
+}
+
+// Lists returns the settings, for code that treats them all alike.
+func (s *Spec) Lists() []SpecList {
+	return []SpecList{{"exclude", &s.Exclude}, {"include", &s.Include}, {"hash", &s.Hash}, {"raw", &s.Raw}, {"json", &s.JSON}}
+}
+
+// Combine returns what combine makes of each pair of lists.
+func (s Spec) Combine(other Spec, combine func(ours, theirs []string) []string) Spec {
+	theirs := other.Lists()
+	for i, ours := range s.Lists() {
+		*ours.Values = combine(*ours.Values, *theirs[i].Values)
+	}
+	return s
+}
+
+// With returns the union of two specs.
+func (s Spec) With(other Spec) Spec {
+	return s.Combine(other, func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) })
+}
+
+// Differing returns the first setting in which two specs differ, or "".
+func (s Spec) Differing(other Spec) string {
+	theirs := other.Lists()
+	for i, ours := range s.Lists() {
+		if !slices.Equal(*ours.Values, *theirs[i].Values) {
+			return ours.Setting
+		}
+	}
+	return ""
+}
+
+// Restricts reports whether the spec keeps any value from BigQuery.
+func (s Spec) Restricts() bool { return len(s.Exclude)+len(s.Include)+len(s.Hash) > 0 }
+
+// Matches lists the patterns, paths and names that have matched some property. Its Include has single paths.
+type Matches = Spec
+
+// Matchable returns all that could come to be listed in Matches.
+func (s Spec) Matchable() Matches {
+	s.Include = includedPaths(s.Include)
+	return s
+}
+
+// Rules are a Spec, ready to match. Nil has none.
+type Rules struct {
+	exclude, hash, json patterns
+	include             []allowList
+	raw                 []string
+
+	hashKey []byte
+	// hashed matches what a table has hashed already. Only rules for inspecting a table have it.
+	hashed patterns
+}
+
+// Compile returns the rules of a spec that has been checked.
+func (s Spec) Compile() (r *Rules, err error) {
+	r = &Rules{raw: s.Raw}
+	for _, list := range s.Include {
+		r.include = append(r.include, newAllowList(list))
+	}
+	for compiled, sources := range map[*patterns][]string{&r.exclude: s.Exclude, &r.hash: s.Hash, &r.json: s.JSON} {
+		if *compiled, err = compile(sources); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// WithKey returns the rules with the key that they hash with.
+func (r *Rules) WithKey(hashKey []byte) *Rules {
+	keyed := *r
+	keyed.hashKey = hashKey
+	return &keyed
+}
+
+// Restricts reports whether the rules keep any value from BigQuery.
+func (r *Rules) Restricts() bool {
+	return r != nil && (!r.exclude.isEmpty() || !r.hash.isEmpty() || len(r.include) > 0)
+}
+
+// NewFilter returns a filter that applies the restrictions, and notes in m those that match. It is nil if there are none.
+func (r *Rules) NewFilter(m *Matches) *redact.Filter {
+	if !r.Restricts() {
+		return nil
+	}
+	return redact.New(func(parent, name string) redact.Verdict {
+		r.note(m, parent, name)
+		return r.judge(parent, name)
+	}, r.hashKey)
+}
+
+// judge gives the verdict on a name inside parent, which is not dropped itself.
+func (r *Rules) judge(parent, name string) (v redact.Verdict) {
+	if !r.Restricts() {
+		return redact.Verdict{Clear: true}
+	}
+	path := join(parent, name)
+	for _, list := range r.include {
+		whole, partly := list.allows(path)
+		v.Drop, v.Partial = v.Drop || !whole && !partly, v.Partial || !whole
+	}
+	if v.Drop || r.exclude.matchMember(parent, name, first) {
+		return redact.Verdict{Drop: true}
+	}
+	v.Hash, v.Hashed = r.hash.matchMember(parent, name, first), r.hashed.matchMember(parent, name, first)
+	v.Clear = r.exclude.isEmpty() && r.hash.isEmpty()
+	v.Raw = slices.Contains(r.raw, name) || slices.Contains(r.raw, path)
+	return v
+}
+
+// Excludes reports whether the rules leave out the property at a dotted path.
+func (r *Rules) Excludes(path string) bool { return r.judge("", path).Drop }
+
+// Alters reports whether a number or a timestamp at a dotted path would not reach BigQuery as it is.
+func (r *Rules) Alters(path string) bool {
+	v := r.judge("", path)
+	return v.Drop || v.Partial || v.Hash
+}
+
+// HasJSON reports whether there is any json pattern.
+func (r *Rules) HasJSON() bool { return r != nil && !r.json.isEmpty() }
+
+// MakesJSON reports whether the json rules match the property at a dotted path, given its own name.
+func (r *Rules) MakesJSON(name, path string) bool {
+	return r != nil && r.json.matchColumn(name, path, first)
+}
+
+func (r *Rules) hashes(path string) bool { return r != nil && r.hash.matchMember("", path, first) }
+
+// note adds to m what matches a name inside parent.
+func (r *Rules) note(m *Matches, parent, name string) {
+	path := join(parent, name)
+	if len(m.Exclude) < r.exclude.count() {
+		r.exclude.matchMember(parent, name, addingTo(&m.Exclude))
+	}
+	if len(m.Hash) < r.hash.count() {
+		r.hash.matchMember(parent, name, addingTo(&m.Hash))
+	}
+	for _, list := range r.include {
+		if allowed := list.entryOver(path); allowed != "" {
+			addingTo(&m.Include)(allowed)
+		}
+	}
+	for _, raw := range r.raw {
+		if raw == name || raw == path {
+			addingTo(&m.Raw)(raw)
+		}
+	}
 }
 
 func addingTo(list *[]string) visitor {
@@ -157,27 +180,24 @@ func addingTo(list *[]string) visitor {
 	}
 }
 
-// NoteExcluded adds to m the exclude patterns that match a name inside parent.
-func (r *Rules) NoteExcluded(m *Matches, parent, name string) {
-	if len(m.Exclude) < len(r.exclude.words)+len(r.exclude.expressions) {
-		r.exclude.matchMember(parent, name, addingTo(&m.Exclude))
+// MatchesIn returns what matches a column of s, or one of the members.
+func (r *Rules) MatchesIn(s *Schema, members ...Member) (m Matches) {
+	if r == nil {
+		return m
 	}
-}
-
-// MatchesIn returns the patterns that match a column of s.
-func (r *Rules) MatchesIn(s *Schema) (m Matches) {
 	var visit func(columns []*Column, parent string)
 	visit = func(columns []*Column, parent string) {
 		for _, c := range columns {
-			r.NoteExcluded(&m, parent, c.Property)
+			r.note(&m, parent, c.Property)
 			r.json.matchColumn(c.Property, join(parent, c.Property), addingTo(&m.JSON))
 			if c.Form != FormPoint {
 				visit(c.Fields, join(parent, c.Property))
 			}
 		}
 	}
-	if r != nil {
-		visit(s.Top().Fields, "")
+	visit(s.Top().Fields, "")
+	for _, member := range members {
+		r.note(&m, member.Parent, member.Name)
 	}
 	return m
 }

@@ -26,15 +26,14 @@ func TestPlainWordsIgnoreCaseAndMatchColumnNames(t *testing.T) {
 		{"^a.*", "Also", false},
 		{"e_mai[l]", "e-mail", false},
 	} {
-		if got := must(schema.NewRules([]string{tc.pattern, "other_000000"}, nil)).Excludes(tc.path); got != tc.want {
+		if got := must(schema.Spec{Exclude: []string{tc.pattern, "other_000000"}}.Compile()).Excludes(tc.path); got != tc.want {
 			t.Errorf("%q excludes %q: %v", tc.pattern, tc.path, got)
 		}
 	}
 }
 
 func TestEveryPatternThatMatchesIsNoted(t *testing.T) {
-	var m schema.Matches
-	must(schema.NewRules([]string{`pass, word, ^a\.p, other`}, nil)).NoteExcluded(&m, "a", "password")
+	m := must(schema.Spec{Exclude: []string{`pass, word, ^a\.p, other`}}.Compile()).MatchesIn(nil, schema.Member{Parent: "a", Name: "password"})
 	if want := []string{`^a\.p`, "pass", "word"}; !slices.Equal(m.Exclude, want) {
 		t.Errorf("noted %q, want %q", m.Exclude, want)
 	}

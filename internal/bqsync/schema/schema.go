@@ -18,7 +18,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
-const formatVersion = 1
+const formatVersion = 2
 
 // A Schema lists a table's property columns. Nil and zero both mean none yet.
 type Schema struct{ Level }
@@ -31,14 +31,21 @@ type Level struct {
 	Vacant []string `json:"vacant,omitempty"`
 	// Foreign lists the columns that a user added, whose names are taken.
 	Foreign []string `json:"foreign,omitempty"`
+	// Namesakes has the policies of foreign columns, by folded name. A property that would have had such a name gets them too.
+	Namesakes map[string]Policies `json:"namesakes,omitempty"`
 	// Former lists columns that the table still has but that are being
 	// inferred afresh. Their properties get the same names again.
 	Former []*Column `json:"former,omitempty"`
-	// Earlier lists the columns that this level had in a table that was dropped.
+	// Earlier lists columns that the table no longer has. A property that returns gets their name and their policies again.
 	Earlier []*Column `json:"earlier,omitempty"`
 	// Closed means that a limit was reached, and new properties go to overflow.
 	// Nothing at all changes inside a closed RECORD.
 	Closed bool `json:"closed,omitempty"`
+
+	// System has the policies of the system columns, at the top.
+	System map[string]Policies `json:"system,omitempty"`
+	// lacksCreated marks the top of a staging table that format 1 made.
+	lacksCreated bool
 }
 
 // A Column holds one property, or one segment of dotted names.
@@ -49,6 +56,8 @@ type Column struct {
 	Form        Form               `json:"form,omitempty"`
 	Repeated    bool               `json:"repeated,omitempty"`
 	Provisional bool               `json:"provisional,omitempty"`
+	// Policies on a record are for each of its leaves.
+	Policies Policies `json:"policies,omitempty"`
 	Level
 }
 
@@ -57,9 +66,10 @@ type Form string
 
 // The forms, as they appear in descriptions.
 const (
-	FormKey   Form = "key"          // a STRING that holds keys
-	FormPoint Form = "geo point"    // a RECORD of PointLat and PointLong
-	FormRuled Form = "by json rule" // JSON because the json rules match it
+	FormKey    Form = "key"          // a STRING that holds keys
+	FormPoint  Form = "geo point"    // a RECORD of PointLat and PointLong
+	FormRuled  Form = "by json rule" // JSON because the json rules match it
+	FormHashed Form = "hashed"       // a STRING because the hash rules match it
 )
 
 // The fields of a geo point.
@@ -86,6 +96,9 @@ var kindTypes = [wire.Array]struct {
 // Kind returns the kind of value that c is for, or wire.Odd if there is none,
 // as for JSON.
 func (c *Column) Kind() wire.Kind {
+	if c.Type == bigquery.StringFieldType && c.Form == FormHashed {
+		return wire.String
+	}
 	for kind, t := range kindTypes {
 		if t.typ == c.Type && t.form == c.Form {
 			return wire.Kind(kind)
@@ -114,15 +127,29 @@ func (s *Schema) Top() Level {
 
 // PathOf returns the names of the columns that lead to a property, which may be dotted, or nil if it has no column.
 func (s *Schema) PathOf(property string) (path []string) {
+	for _, c := range s.columnsTo(property) {
+		path = append(path, c.Name)
+	}
+	return path
+}
+
+func (s *Schema) column(property string) *Column {
+	if columns := s.columnsTo(property); columns != nil {
+		return columns[len(columns)-1]
+	}
+	return nil
+}
+
+func (s *Schema) columnsTo(property string) (columns []*Column) {
 	level := s.Top().Fields
 	for part := range strings.SplitSeq(property, ".") {
 		i := slices.IndexFunc(level, func(c *Column) bool { return c.Property == part })
 		if i < 0 {
 			return nil
 		}
-		path, level = append(path, level[i].Name), level[i].Fields
+		columns, level = append(columns, level[i]), level[i].Fields
 	}
-	return path
+	return columns
 }
 
 // Published returns s with no column provisional.
@@ -139,10 +166,11 @@ func (s *Schema) Published() *Schema {
 func (s *Schema) Forget() *Schema { return &Schema{s.Top().clone().forgotten()} }
 
 func (l Level) forgotten() Level {
-	return Level{Foreign: l.Foreign, Former: slices.Concat(l.Fields, l.Former)}
+	return Level{Foreign: l.Foreign, Namesakes: l.Namesakes, Former: slices.Concat(l.Fields, l.Former), Earlier: l.Earlier, System: l.System}
 }
 
 func (l Level) clone() Level {
+	l.lacksCreated = false
 	l.Fields, l.Former = cloneColumns(l.Fields), cloneColumns(l.Former)
 	l.Vacant, l.Foreign = slices.Clone(l.Vacant), slices.Clone(l.Foreign)
 	return l
@@ -208,6 +236,6 @@ func (s *Schema) UnmarshalJSON(data []byte) error {
 	if stored.Format > formatVersion {
 		return fmt.Errorf("the schema has format %d, and this release reads up to %d", stored.Format, formatVersion)
 	}
-	s.Level = stored.Level
+	s.Level, s.lacksCreated = stored.Level, stored.Format < 2
 	return nil
 }

@@ -57,7 +57,7 @@ func numbered(format string, from, count int) props {
 }
 
 func TestRules(t *testing.T) {
-	rules := must(schema.NewRules([]string{"^a.*|^b.*|foo", "", `^x\.y$`}, nil))
+	rules := must(schema.Spec{Exclude: []string{"^a.*|^b.*|foo", "", `^x\.y$`}}.Compile())
 	for path, want := range map[string]bool{
 		"apple": true, "cfood": true, "c.bar": true, "c.d.a.e": true, "x.y": true, "x.y.z": true,
 		"c": false, "cab": false, "x": false, "x.yy": false, "w.x.y": false,
@@ -66,7 +66,10 @@ func TestRules(t *testing.T) {
 			t.Errorf("Excludes(%q) = %v", path, got)
 		}
 	}
-	if !rules.ExcludesMember("w", "x.y") || !rules.ExcludesMember("x", "y.z") || (*schema.Rules)(nil).Excludes("a") {
+	matches := func(parent, name string) bool {
+		return rules.MatchesIn(nil, schema.Member{Parent: parent, Name: name}).Exclude != nil
+	}
+	if !matches("w", "x.y") || !matches("x", "y.z") || (*schema.Rules)(nil).Excludes("a") {
 		t.Error("a nested name must be tested alone and with its path, and nil must exclude nothing")
 	}
 }
@@ -154,11 +157,16 @@ func TestCompare(t *testing.T) {
 }
 
 func TestStoredFormats(t *testing.T) {
-	const stored = `{"format":1,"fields":[{"name":"k_","property":"k!","type":"STRING","form":"key","repeated":true}],"vacant":["e"]}`
+	const stored = `{"format":2,"fields":[{"name":"k_","property":"k!","type":"STRING","form":"key","repeated":true}],"vacant":["e"]}`
 	if got := must(json.Marshal(extend(nil, props{"k!": list{someKey}, "e": props{}}).Published())); string(got) != stored {
 		t.Errorf("stored as %s", got)
 	}
-	if err := json.Unmarshal([]byte(`{"format":2}`), new(schema.Schema)); err == nil {
+	var first schema.Schema
+	must(0, json.Unmarshal([]byte(`{"format":1}`), &first))
+	if got, now := len(first.Staging()), len(schema.Extend(&first, nil, nil).Staging()); got != now-1 {
+		t.Errorf("a staging table of format 1 has %d columns, and the next one %d, which should add __created__", got, now)
+	}
+	if err := json.Unmarshal([]byte(`{"format":3}`), new(schema.Schema)); err == nil {
 		t.Error("a later format was read")
 	}
 	data := must(profile(nil, props{"a": props{"b": list{1}}}).MarshalBinary())
@@ -170,7 +178,7 @@ func TestStoredFormats(t *testing.T) {
 }
 
 func TestHints(t *testing.T) {
-	rules := must(schema.NewRules([]string{"secret"}, nil))
+	rules := must(schema.Spec{Exclude: []string{"secret"}}.Compile())
 	p := profile(rules, props{"seen": true, "null": nil, "in": props{"a": 1}})
 	for _, hint := range [][2]string{
 		{"seen", "String"}, {"null", "Date/Time"}, {"n", "Integer"}, {"n", "Float"}, {"n", "NULL"}, {"in.b", "Text"}, {"at.x", "GeoPt"},
@@ -181,11 +189,6 @@ func TestHints(t *testing.T) {
 	const want = "at{x{lat FLOAT, long FLOAT}}, in{a INTEGER, b STRING}, n FLOAT, null TIMESTAMP, seen BOOLEAN"
 	if got := outline(schema.Extend(nil, p, rules).Table()); got != want {
 		t.Errorf("columns %s, want %s", got, want)
-	}
-	for property, want := range map[string]bool{"seen": true, "in.a": true, "in.b": false, "null": false, "n": false, "other": false} {
-		if p.Knows(property) != want {
-			t.Errorf("Knows(%q) = %v", property, !want)
-		}
 	}
 }
 

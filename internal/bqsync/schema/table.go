@@ -15,6 +15,7 @@ const (
 	ColID        = "__id__"
 	ColName      = "__name__"
 	ColVersion   = "__version__"
+	ColCreated   = "__created__"
 	ColUpdated   = "__updated__"
 	ColTimestamp = "__timestamp__"
 	ColOverflow  = "__overflow__"
@@ -32,6 +33,7 @@ var systemColumns = []bigquery.FieldSchema{
 	{Name: ColID, Type: bigquery.IntegerFieldType, Description: "The key's numeric ID, if it has one."},
 	{Name: ColName, Type: bigquery.StringFieldType, Description: "The key's name, if it has one."},
 	{Name: ColVersion, Type: bigquery.IntegerFieldType, Description: "Datastore's version of the entity."},
+	{Name: ColCreated, Type: bigquery.TimestampFieldType, Description: "When the entity was created in Datastore."},
 	{Name: ColUpdated, Type: bigquery.TimestampFieldType, Description: "When the entity last changed in Datastore."},
 	{Name: ColTimestamp, Type: bigquery.TimestampFieldType, Description: "The read time of the run that last changed the row."},
 	{Name: ColOverflow, Type: bigquery.JSONFieldType, Description: "Each property that its column cannot hold exactly, whole, in Datastore's REST JSON form."},
@@ -52,11 +54,16 @@ func reserved(folded string) bool {
 
 // Table returns the system columns and then the properties' columns.
 func (s *Schema) Table() bigquery.Schema {
-	var table bigquery.Schema
+	return append(s.system(), s.Top().schema()...)
+}
+
+func (s *Schema) system() (fields bigquery.Schema) {
 	for _, f := range systemColumns {
-		table = append(table, &f)
+		if Protect(&f, s.Top().System[f.Name]); f.Name != ColCreated || !s.Top().lacksCreated {
+			fields = append(fields, &f)
+		}
 	}
-	return append(table, s.Top().schema()...)
+	return fields
 }
 
 // Staging returns Table with ColOp at the end.
@@ -72,5 +79,7 @@ func (l Level) schema() (fields bigquery.Schema) {
 }
 
 func (c *Column) field() *bigquery.FieldSchema {
-	return &bigquery.FieldSchema{Name: c.Name, Type: c.Type, Repeated: c.Repeated, Description: c.description(), Schema: c.schema()}
+	f := &bigquery.FieldSchema{Name: c.Name, Type: c.Type, Repeated: c.Repeated, Description: c.description(), Schema: c.schema()}
+	Protect(f, c.Policies)
+	return f
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kindsync/kindsync/internal/bqsync/pattern"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -23,9 +24,12 @@ func Apply(d Dataset, t Table, c Change) Values {
 
 	// A run over every kind can change this table and then fail on another, or
 	// lift a setting without visiting this table. Neither may retype its
-	// columns or drop its kept rows later, so only a reset that reaches it does.
+	// columns or harm its kept rows later, so only a reset that reaches it does.
 	if !c.resets(jsonName) {
 		v.JSON = union(v.JSON, t.Published.JSON)
+	}
+	if !c.resets(rawName) {
+		v.Raw = union(v.Raw, t.Published.Raw)
 	}
 	if !c.resets(deletesName) && t.Published.Keeps {
 		v.Deletes = Keep
@@ -79,36 +83,47 @@ func (v Values) IncrementalProblem() *problem.Error {
 	if v.UpdatedField == "" {
 		return problem.BadParameter(updatedFieldName, "mode=incremental needs it", "Name an indexed property that every write changes.")
 	}
-	if rules, err := v.Rules(); err == nil && rules.Excludes(v.UpdatedField) {
-		return problem.BadParameter(updatedFieldName, fmt.Sprintf("%q is excluded, so the table has nothing to compare it with", v.UpdatedField),
-			"Narrow exclude, name another updatedField, or pass reset=updatedField.")
+	if rules, err := v.Rules(); err == nil && rules.Alters(v.UpdatedField) {
+		return problem.BadParameter(updatedFieldName, fmt.Sprintf("%q is excluded, hashed or not included, so the table has nothing to compare it with", v.UpdatedField),
+			"Let it through, name another updatedField, or pass reset=updatedField.")
 	}
 	return nil
 }
 
-// CheckSize returns a problem if a change would take stored settings past their limits.
-func (s Settings) CheckSize(c Change) error {
+// Check returns a problem if a change contradicts the stored allow-list, or would take the settings past their limits.
+func (s Settings) Check(c Change) error {
+	if len(s.Include) > 0 && len(Subtract(c.Values.Include, s.Include)) > 0 && !c.resets(includeName) {
+		return problem.New(problem.Conflict, fmt.Sprintf("parameter include: it differs from the stored list, %.1000s", s.Include[0]),
+			"To replace that list, add reset=include. To keep it, leave include out.")
+	}
 	after := s.during(c)
 	if len(after.Namespaces.Names) > max(MaxNamedNamespaces, len(s.Namespaces.Names)) {
 		return problem.BadParameter(namespaceName, fmt.Sprintf("at most %d namespaces can be followed by name", MaxNamedNamespaces), "Use namespace=*.")
 	}
 	for _, setting := range Registry {
-		if !setting.IsPatterns || len(Subtract(setting.get(after), setting.get(s.Values))) == 0 {
+		if !setting.addsUp || setting.Name == namespaceName || len(Subtract(setting.get(after), setting.get(s.Values))) == 0 {
 			continue
 		}
-		if err := pattern.Check(setting.Name, setting.get(after)); err != nil {
-			return err
+		most := maxHeldNamesBytes
+		if setting.IsPatterns {
+			if err := pattern.Check(setting.Name, setting.get(after)); err != nil {
+				return err
+			}
+			most = maxHeldPatternBytes
 		}
-		// The patterns that a reset will remove stay until its run succeeds, which it may never do.
-		if held := union(setting.get(after), setting.get(s.Values)); len(strings.Join(held, "")) > maxHeldPatternBytes {
-			return problem.BadParameter(setting.Name, "too many patterns are waiting for a reset to succeed",
-				fmt.Sprintf("Let a run with reset=%s and no new pattern succeed first.", setting.Name))
+		// The values that a reset will remove stay until its run succeeds, which it may never do.
+		if held := union(setting.get(after), setting.get(s.Values)); len(strings.Join(held, "")) > most {
+			return problem.BadParameter(setting.Name, "too many values are stored, or are waiting for a reset to succeed",
+				fmt.Sprintf("Let a run with reset=%s and no new value succeed first.", setting.Name))
 		}
 	}
 	return nil
 }
 
-const maxHeldPatternBytes = 3 * pattern.MaxBytes
+const (
+	maxHeldPatternBytes = 3 * pattern.MaxBytes
+	maxHeldNamesBytes   = 3 * schema.MaxNamesBytes
+)
 
 // Unlifted names the settings that a change for one table resets, but that stay because the dataset has them.
 func Unlifted(d Dataset, c Change) (names []string) {

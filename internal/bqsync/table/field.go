@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kindsync/kindsync/internal/bqsync/pattern"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/duration"
 	"github.com/kindsync/kindsync/internal/problem"
 )
@@ -46,6 +47,25 @@ func patterns(at func(*Values) *[]string, check func(parameter string, given []s
 			return nil, problem.BadParameter(parameter, "it has separators but no pattern", "Give a name or a regular expression, or leave it out.")
 		}
 		return given, nil
+	}
+	return f
+}
+
+func exactNames(at func(*Values) *[]string) field {
+	f := list(at)
+	f.addsUp, f.parse = true, schema.ParseNames
+	return f
+}
+
+// allowLists have one value for each request's list. They add up as restrictions do, so what stays allowed is in all of them.
+func allowLists(at func(*Values) *[]string) field {
+	f := exactNames(at)
+	f.parse = func(parameter string, given []string) ([]string, error) {
+		paths, err := schema.ParseNames(parameter, given)
+		if len(paths) == 0 {
+			return nil, err
+		}
+		return []string{strings.Join(paths, ",")}, nil
 	}
 	return f
 }

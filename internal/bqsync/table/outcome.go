@@ -34,6 +34,7 @@ func (t *Table) Remember(run Summary) {
 type Effects struct {
 	Settings Values   `json:"settings"` // what Apply gave
 	Covers   Coverage `json:"covers"`
+	Written
 
 	Rewrites bool `json:"rewrites,omitempty"` // every row is written again, in every namespace
 	Narrows  bool `json:"narrows,omitempty"`  // the table stops following some namespace
@@ -71,7 +72,8 @@ func (t *Table) Configure(c Change, settings Values, narrows bool) {
 	if c.resets(maxLiveDeletesName) {
 		t.Flushing.MaxDeletes = nil
 	}
-	t.Published.JSON, t.Published.Keeps = intersect(t.Published.JSON, settings.JSON), t.Published.Keeps && settings.KeepsDeleted()
+	p := &t.Published
+	p.JSON, p.Raw, p.Keeps = intersect(p.JSON, settings.JSON), intersect(p.Raw, settings.Raw), p.Keeps && settings.KeepsDeleted()
 	t.Flushing.timeBy(settings)
 	t.Flushing.review(settings, t.SyncedAt())
 }
@@ -81,8 +83,8 @@ func (t *Table) Succeed(c Change, e Effects, r Result) {
 	t.Configure(c, e.Settings, e.Narrows)
 	p := &t.Published
 	p.Stored, p.ReadTime, p.Parent = r.Stored, r.ReadTime, r.Parent
-	p.Exclude, p.JSON, p.Keeps = e.Settings.Exclude, e.Settings.JSON, e.Settings.KeepsDeleted() && (p.Keeps || r.Merged)
-	p.Matches = schema.Matches{Exclude: intersect(r.Matches.Exclude, p.Exclude), JSON: intersect(r.Matches.JSON, p.JSON)}
+	p.Spec, p.Written, p.Keeps = e.Settings.Spec(), e.Written, e.Settings.KeepsDeleted() && (p.Keeps || r.Merged)
+	p.Matches = r.Matches.Combine(p.Matchable(), intersect)
 	p.NoKeptRows, p.HadOthers = e.LeavesNoKeptRows, p.HadOthers || e.Narrows
 	t.KeptBeforeFormat2 = t.KeptBeforeFormat2 && p.Keeps && !e.ClearsSpared
 	if e.Rewrites {

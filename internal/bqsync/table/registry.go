@@ -23,6 +23,8 @@ const (
 // The settings that the rules refer to by name.
 const (
 	namespaceName      = "namespace"
+	includeName        = "include"
+	rawName            = "raw"
 	jsonName           = "json"
 	modeName           = "mode"
 	updatedFieldName   = "updatedField"
@@ -64,6 +66,19 @@ var Registry = []Setting{
 		field: patterns(func(v *Values) *[]string { return &v.Exclude }, schema.CheckPatterns),
 	},
 	{
+		Name: includeName, Label: "Include only", Restriction: true,
+		Hint:  "Exact names and dotted paths, with commas between. Nothing else is published, now or later.",
+		field: allowLists(func(v *Values) *[]string { return &v.Include }),
+	},
+	{
+		Name: "hash", Label: "Hash", Restriction: true, Hint: "A pattern, like Exclude. Equal values get equal hashes, so they still join.",
+		field: patterns(func(v *Values) *[]string { return &v.Hash }, schema.CheckPatterns),
+	},
+	{
+		Name: rawName, Label: "Let through unread", Hint: "Exact names of properties whose pickles or Java objects hold nothing restricted.",
+		field: exactNames(func(v *Values) *[]string { return &v.Raw }),
+	},
+	{
 		Name: modeName, Label: "Mode", schedules: true,
 		field: choice([]string{"full", "incremental"}, func(v Values) string {
 			if v.Incremental {
@@ -77,7 +92,7 @@ var Registry = []Setting{
 		field: text(func(v *Values) *string { return &v.UpdatedField }, checkPropertyName),
 	},
 	{
-		Name: jsonName, Label: "Keep as JSON", Hint: "A pattern, like Exclude.",
+		Name: jsonName, Label: "Keep as JSON", Hint: "A pattern, like Exclude. JSON text and serialized entities in what it matches are parsed.",
 		field: patterns(func(v *Values) *[]string { return &v.JSON }, schema.CheckPatterns),
 	},
 	{

@@ -134,7 +134,7 @@ func TestForgettingAndRebinding(t *testing.T) {
 }
 
 func TestRegistryHasEveryField(t *testing.T) {
-	const all = "namespace=a&exclude=a&excludeKinds=a&json=a&queue=a&mode=incremental&updatedField=a&freshness=1s&maxLiveDeletes=0&partitionBy=a&clusterBy=a&deletes=keep"
+	const all = "namespace=a&exclude=a&include=a&hash=a&raw=a&excludeKinds=a&json=a&queue=a&mode=incremental&updatedField=a&freshness=1s&maxLiveDeletes=0&partitionBy=a&clusterBy=a&deletes=keep"
 	values := reflect.ValueOf(change(t, all).Values)
 	for field, value := range values.Fields() {
 		if value.IsZero() {

@@ -74,12 +74,8 @@ func (t Table) explain(f Fault) *problem.Error {
 // RewriteReason says why every row has to be written again to fit the settings, or returns "".
 func (t Table) RewriteReason(settings Values) string {
 	changed := ""
-	switch {
-	case !t.IsPublished():
-	case !slices.Equal(settings.Exclude, t.Published.Exclude):
-		changed = "exclude has changed"
-	case !slices.Equal(settings.JSON, t.Published.JSON):
-		changed = "json has changed"
+	if setting := settings.Spec().Differing(t.Published.Spec); setting != "" && t.IsPublished() {
+		changed = setting + " has changed"
 	}
-	return cmp.Or(t.RewriteOwed, changed)
+	return cmp.Or(t.RewriteOwed, changed, t.Published.Outdated)
 }

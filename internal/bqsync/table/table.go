@@ -77,6 +77,14 @@ type Stored struct {
 	Bytes    int64     `json:"bytes"`
 }
 
+// Written is what decides the content of rows, besides their settings.
+type Written struct {
+	HashKey string   `json:"hashKey,omitempty"` // the key's ID, if anything is hashed
+	Guarded []string `json:"guarded,omitempty"` // the protected properties that stay out of overflow
+	// Outdated says why rows that format 1 wrote may not fit the settings.
+	Outdated string `json:"outdated,omitempty"`
+}
+
 // Published describes the table as the last run to succeed left it.
 type Published struct {
 	Stored
@@ -84,8 +92,8 @@ type Published struct {
 	Parent   string    `json:"parent,omitempty"` // the run over every kind that the last run was part of
 
 	// The settings that the rows were written under.
-	Exclude []string       `json:"exclude,omitempty"`
-	JSON    []string       `json:"json,omitempty"`
+	schema.Spec
+	Written
 	Keeps   bool           `json:"keeps,omitempty"` // and so it has the __deleted__ column
 	Matches schema.Matches `json:"matches,omitzero"`
 

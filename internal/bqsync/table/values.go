@@ -22,6 +22,9 @@ const (
 type Values struct {
 	Namespaces     Namespaces    `json:"namespaces,omitzero"`
 	Exclude        []string      `json:"exclude,omitempty"`
+	Include        []string      `json:"include,omitempty"` // as in schema.Spec
+	Hash           []string      `json:"hash,omitempty"`
+	Raw            []string      `json:"raw,omitempty"`
 	ExcludeKinds   []string      `json:"excludeKinds,omitempty"`
 	JSON           []string      `json:"json,omitempty"`
 	Queue          string        `json:"queue,omitempty"`
@@ -37,8 +40,17 @@ type Values struct {
 // KeepsDeleted reports whether the rows of deleted entities stay.
 func (v Values) KeepsDeleted() bool { return v.Deletes == Keep }
 
-// Rules compiles the settings that decide what a row holds.
-func (v Values) Rules() (*schema.Rules, error) { return schema.NewRules(v.Exclude, v.JSON) }
+// Spec returns the settings that decide what a row holds.
+func (v Values) Spec() schema.Spec {
+	spec := schema.Spec{Exclude: v.Exclude, Include: v.Include, Hash: v.Hash, JSON: v.JSON}
+	if len(v.Exclude)+len(v.Hash) > 0 { // otherwise nothing is withheld, so raw changes nothing
+		spec.Raw = v.Raw
+	}
+	return spec
+}
+
+// Rules compiles the Spec.
+func (v Values) Rules() (*schema.Rules, error) { return v.Spec().Compile() }
 
 // Names lists the settings that have a value.
 func (v Values) Names() (names []string) {

@@ -9,6 +9,8 @@ import (
 	"cloud.google.com/go/bigquery"
 
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/content"
+	"github.com/kindsync/kindsync/internal/bqsync/redact"
 )
 
 // This file writes the SQL that finds, and takes out, values in rows that cannot be read again.
@@ -17,18 +19,89 @@ const isKept = "_t.__deleted__ IS NOT NULL"
 
 // A Clearing chooses values of a table by their columns' dotted paths.
 type Clearing struct {
-	Columns []string // all of their values
-	JSON    []string // those of their values that have one of the Digests
-	Digests []string
+	Columns  []string // all of their values
+	Listed   []string // those of their values that have one of the Digests
+	Digests  []string
+	Unhashed []string // those that are not hashes
+	// Texts and Blobs have those chosen that may hold other values, by how they begin.
+	Texts, Blobs []string
+}
+
+// A Readable is a column whose values are read back.
+type Readable struct {
+	Path string
+	// Screen is the type of a STRING or BYTES column, of which only the values that may hold others are wanted.
+	Screen bigquery.FieldType
+}
+
+// AddAll chooses every value that would be read of a column.
+func (c *Clearing) AddAll(column Readable) {
+	switch column.Screen {
+	case bigquery.StringFieldType:
+		c.Texts = append(c.Texts, column.Path)
+	case bigquery.BytesFieldType:
+		c.Blobs = append(c.Blobs, column.Path)
+	default:
+		c.Columns = append(c.Columns, column.Path)
+	}
+}
+
+// A choice is some paths, and the condition on a value there.
+type choice struct {
+	paths *[]string
+	test  func(value string) string
+}
+
+func (c *Clearing) choices() []choice {
+	return []choice{{&c.Columns, isPresent}, {&c.Listed, hasListedDigest}, {&c.Unhashed, isUnhashed}, {&c.Texts, textMayHold}, {&c.Blobs, blobMayHold}}
+}
+
+// Paths returns all that the clearing has.
+func (c Clearing) Paths() []string {
+	return slices.Concat(c.Columns, c.Listed, c.Unhashed, c.Texts, c.Blobs)
+}
+
+// Without returns the clearing without the conditions on the given columns.
+func (c Clearing) Without(columns []string) Clearing {
+	for _, chosen := range c.choices() {
+		*chosen.paths = slices.DeleteFunc(slices.Clone(*chosen.paths), func(path string) bool { return slices.Contains(columns, path) })
+	}
+	return c
 }
 
 func digestOf(value string) string { return "TO_HEX(MD5(TO_JSON_STRING(" + value + ")))" }
 
 func hasListedDigest(value string) string { return digestOf(value) + " IN UNNEST(@digests)" }
 
+func isUnhashed(value string) string {
+	return fmt.Sprintf("NOT REGEXP_CONTAINS(%s, r'%s')", value, redact.HashPattern)
+}
+
+func textMayHold(value string) string {
+	return fmt.Sprintf("REGEXP_CONTAINS(%s, r'%s')", value, content.TextPattern)
+}
+
+var firstBytes = func() string {
+	var hex []string
+	for b, may := range content.MayBegin {
+		if may {
+			hex = append(hex, fmt.Sprintf("%02x", b))
+		}
+	}
+	return strings.Join(hex, "|")
+}()
+
+func blobMayHold(value string) string {
+	return fmt.Sprintf("REGEXP_CONTAINS(TO_HEX(SUBSTR(%s, 1, 1)), '%s')", value, firstBytes)
+}
+
 // holds is a condition on _t that is true if the row has a chosen value.
 func (c Clearing) holds(columns bigquery.Schema) string {
-	return anyOf(anyValue("_t", columns, c.Columns, 0, isPresent), anyValue("_t", columns, c.JSON, 0, hasListedDigest))
+	var conditions []string
+	for _, chosen := range c.choices() {
+		conditions = append(conditions, anyValue("_t", columns, *chosen.paths, 0, chosen.test))
+	}
+	return anyOf(conditions...)
 }
 
 func anyOf(conditions ...string) string {
@@ -37,33 +110,46 @@ func anyOf(conditions ...string) string {
 
 // topLevel returns those of the columns that may change.
 func (c Clearing) topLevel(columns bigquery.Schema) bigquery.Schema {
-	chosen := byFirstName(slices.Concat(c.Columns, c.JSON))
+	chosen := byFirstName(c.Paths())
 	return slices.DeleteFunc(slices.Clone(columns), func(f *bigquery.FieldSchema) bool { return chosen[strings.ToLower(f.Name)] == nil })
 }
 
 // selectList gives the fields of row without the chosen values.
 func (c Clearing) selectList(row string, fields bigquery.Schema, depth int) string {
-	columns, json := byFirstName(c.Columns), byFirstName(c.JSON)
+	inside := map[string]*Clearing{}
+	for i, chosen := range c.choices() {
+		for name, rests := range byFirstName(*chosen.paths) {
+			inside[name] = cmp.Or(inside[name], new(Clearing))
+			*inside[name].choices()[i].paths = rests
+		}
+	}
 	return list(fields, func(f *bigquery.FieldSchema) string {
-		inside := Clearing{Columns: columns[strings.ToLower(f.Name)], JSON: json[strings.ToLower(f.Name)]}
-		return named(inside.apply(field(row, f.Name), f, depth), row, f.Name)
+		if c := inside[strings.ToLower(f.Name)]; c != nil {
+			return named(c.apply(field(row, f.Name), f, depth), row, f.Name)
+		}
+		return field(row, f.Name)
 	})
 }
 
-// apply takes paths from f downwards, with "" for f itself.
+// apply takes paths from f downwards, with "" for f itself. An array goes whole if one of its elements is chosen.
 func (c Clearing) apply(value string, f *bigquery.FieldSchema, depth int) string {
-	record := func(value string, depth int) string { return "STRUCT(" + c.selectList(value, f.Schema, depth) + ")" }
-	switch {
-	case slices.Contains(c.Columns, ""):
+	if slices.Contains(c.Columns, "") {
 		return nothing(f)
-	case slices.Contains(c.JSON, ""):
-		return fmt.Sprintf("IF(%s, NULL, %s)", hasListedDigest(value), value)
-	case len(c.Columns)+len(c.JSON) == 0 || f.Type != bigquery.RecordFieldType:
-		return value
-	case f.Repeated:
-		return mapArray(value, depth, func(element string) string { return record(element, depth+1) })
 	}
-	return fmt.Sprintf("IF(%s IS NULL, NULL, %s)", value, record(value, depth))
+	if f.Type == bigquery.RecordFieldType {
+		record := func(value string, depth int) string { return "STRUCT(" + c.selectList(value, f.Schema, depth) + ")" }
+		if f.Repeated {
+			return mapArray(value, depth, func(element string) string { return record(element, depth+1) })
+		}
+		return fmt.Sprintf("IF(%s IS NULL, NULL, %s)", value, record(value, depth))
+	}
+	var conditions []string
+	for _, chosen := range c.choices() {
+		if slices.Contains(*chosen.paths, "") {
+			conditions = append(conditions, inValue(value, f, depth, chosen.test))
+		}
+	}
+	return fmt.Sprintf("IF(%s, %s, %s)", anyOf(conditions...), nothing(f), value)
 }
 
 // A RowSet is some rows of a table. With none of its conditions set, it is all of them.
@@ -88,27 +174,34 @@ func (r RowSet) condition() string {
 	return "TRUE"
 }
 
-// A JSONValue is a row of JSONValues.
-type JSONValue struct {
-	Column int    `bigquery:"place"` // an index into the paths
-	Text   string `bigquery:"text"`
+// A ReadValue is a row of Values.
+type ReadValue struct {
+	Column int    `bigquery:"place"` // an index into the columns
+	Text   string `bigquery:"text"`  // as JSON
 	Digest string `bigquery:"digest"`
 }
 
-// JSONValues lists up to limit of the distinct values that the rows have in the JSON columns at the dotted paths.
-func (r RowSet) JSONValues(paths []string, limit int) Job {
-	selects := make([]string, len(paths))
-	for i, path := range paths {
+// Values lists up to limit of the distinct values that the rows have in the columns.
+func (r RowSet) Values(columns []Readable, limit int) Job {
+	selects := make([]string, len(columns))
+	for i, column := range columns {
 		from, value, fields := tableSQL(r.Table.Ref)+" AS _t", "_t", r.Table.Columns
-		for depth, name := range strings.Split(path, ".") {
+		for depth, name := range strings.Split(column.Path, ".") {
 			f := Column(fields, name)
 			if value, fields = field(value, name), f.Schema; f.Repeated {
 				from += fmt.Sprintf(", UNNEST(%s) AS _e%d", value, depth)
 				value = fmt.Sprintf("_e%d", depth)
 			}
 		}
+		wanted := isPresent
+		switch column.Screen {
+		case bigquery.StringFieldType:
+			wanted = textMayHold
+		case bigquery.BytesFieldType:
+			wanted = blobMayHold
+		}
 		selects[i] = fmt.Sprintf("SELECT DISTINCT %d AS place, TO_JSON_STRING(%s) AS text, %s AS digest FROM %s WHERE %s AND %s",
-			i, value, digestOf(value), from, isPresent(value), r.condition())
+			i, value, digestOf(value), from, wanted(value), r.condition())
 	}
 	return Job{SQL: fmt.Sprintf("SELECT * FROM (%s) LIMIT %d", strings.Join(selects, "\nUNION ALL "), limit)}
 }

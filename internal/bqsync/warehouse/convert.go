@@ -213,22 +213,28 @@ func anyValue(row string, fields bigquery.Schema, paths []string, depth int, tes
 	below := byFirstName(paths)
 	var conditions []string
 	for _, f := range fields {
-		rest, value := below[strings.ToLower(f.Name)], field(row, f.Name)
-		element := value
-		if f.Repeated {
-			element = fmt.Sprintf("_e%d", depth)
+		rest := below[strings.ToLower(f.Name)]
+		condition := inValue(field(row, f.Name), f, depth, func(value string) string {
+			if slices.Contains(rest, "") {
+				return test(value)
+			}
+			return anyValue(value, f.Schema, rest, depth+1, test)
+		})
+		if condition != "" {
+			conditions = append(conditions, "("+condition+")")
 		}
-		condition := anyValue(element, f.Schema, rest, depth+1, test)
-		if slices.Contains(rest, "") {
-			condition = test(element)
-		}
-		if condition == "" {
-			continue
-		}
-		if f.Repeated {
-			condition = fmt.Sprintf("EXISTS(SELECT 1 FROM UNNEST(%s) AS %s WHERE %s)", value, element, condition)
-		}
-		conditions = append(conditions, "("+condition+")")
 	}
 	return strings.Join(conditions, " OR ")
+}
+
+// inValue applies test to a field's value or, if it repeats, to its elements. It is empty if test gives no condition.
+func inValue(value string, f *bigquery.FieldSchema, depth int, test func(value string) string) string {
+	if !f.Repeated {
+		return test(value)
+	}
+	element := fmt.Sprintf("_e%d", depth)
+	if condition := test(element); condition != "" {
+		return fmt.Sprintf("EXISTS(SELECT 1 FROM UNNEST(%s) AS %s WHERE %s)", value, element, condition)
+	}
+	return ""
 }

@@ -9,9 +9,12 @@ import (
 	"time"
 
 	"cloud.google.com/go/bigquery"
+	bigqueryapi "google.golang.org/api/bigquery/v2"
 	"google.golang.org/api/iterator"
 
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/parallel"
 )
 
 // OwnerLabel is the label that says which source a table mirrors.
@@ -21,21 +24,39 @@ const OwnerLabel = "kindsync"
 const StagingLifetime = 7 * 24 * time.Hour
 
 // Find returns a table's metadata, or nil if there is no such table.
-func (w *Warehouse) Find(ctx context.Context, ref bqname.Ref) (*bigquery.TableMetadata, error) {
-	table, err := w.table(ref).Metadata(ctx)
+func (w *Warehouse) Find(ctx context.Context, ref bqname.Ref) (table *bigquery.TableMetadata, err error) {
+	var masked *bigqueryapi.Table
+	var errMasks error
+	err = parallel.Do(
+		func() (err error) { table, err = w.table(ref).Metadata(ctx); return err },
+		func() error { masked, errMasks = w.findMasks(ctx, ref); return nil },
+	)
+	if err == nil && errMasks != nil {
+		masked, err = w.findMasks(ctx, ref) // the client retries, and that call does not
+	}
 	if hasStatus(err, http.StatusNotFound) {
 		return nil, nil
 	}
-	return table, explain("read table "+ref.String(), err)
+	if err != nil {
+		return nil, explain("read table "+ref.String(), err)
+	}
+	if masked.Schema != nil {
+		addMasks(table.Schema, masked.Schema.Fields)
+	}
+	return table, nil
 }
 
 // Create makes a table, or reports that one is already there.
 func (w *Warehouse) Create(ctx context.Context, ref bqname.Ref, table *bigquery.TableMetadata) (created bool, err error) {
-	err = w.table(ref).Create(ctx, table)
+	if hasPolicy(table.Schema, schema.IsMask) {
+		err = w.createMasked(ctx, ref, table)
+	} else {
+		err = w.table(ref).Create(ctx, table)
+	}
 	if hasStatus(err, http.StatusConflict) {
 		return false, nil
 	}
-	return err == nil, explain("create table "+ref.String(), err)
+	return err == nil, explainPolicies("create table "+ref.String(), table.Schema, err)
 }
 
 // CreateStaging makes a table that expires by itself.
@@ -57,18 +78,18 @@ func (w *Warehouse) IsEmpty(ctx context.Context, ref bqname.Ref) (bool, error) {
 
 // An Alteration is what a table should have; its zero parts are left alone.
 type Alteration struct {
-	Columns    bigquery.Schema // may only add to the table's
+	Columns    bigquery.Schema // may only add columns and policies to the table's
 	Clustering []string
 	Owner      string
 }
 
 // IsNeeded reports whether the table differs. It allows only five updates in ten seconds.
 func (a Alteration) IsNeeded(current *bigquery.TableMetadata) bool {
-	return a.addsColumns(current) || a.reclusters(current) || current.Labels[OwnerLabel] != a.Owner
+	return a.changesColumns(current) || a.reclusters(current) || current.Labels[OwnerLabel] != a.Owner
 }
 
-func (a Alteration) addsColumns(current *bigquery.TableMetadata) bool {
-	return a.Columns != nil && !sameFields(current.Schema, a.Columns)
+func (a Alteration) changesColumns(current *bigquery.TableMetadata) bool {
+	return a.Columns != nil && (!sameFields(current.Schema, a.Columns) || !samePolicies(current.Schema, a.Columns))
 }
 
 func (a Alteration) reclusters(current *bigquery.TableMetadata) bool {
@@ -79,17 +100,23 @@ func (a Alteration) reclusters(current *bigquery.TableMetadata) bool {
 func (w *Warehouse) Alter(ctx context.Context, ref bqname.Ref, current *bigquery.TableMetadata, want Alteration) error {
 	var update bigquery.TableMetadataToUpdate
 	update.SetLabel(OwnerLabel, want.Owner)
-	if want.addsColumns(current) {
+	if want.changesColumns(current) {
 		update.Schema = want.Columns
 	}
 	if want.reclusters(current) {
 		update.Clustering = &bigquery.Clustering{Fields: want.Clustering}
 	}
-	_, err := w.table(ref).Update(ctx, update, current.ETag)
+	var err error
+	if hasPolicy(update.Schema, schema.IsMask) {
+		labels := map[string]string{OwnerLabel: want.Owner}
+		err = w.updateMasked(ctx, ref, &bigquery.TableMetadata{Schema: update.Schema, Clustering: update.Clustering, Labels: labels}, current.ETag)
+	} else {
+		_, err = w.table(ref).Update(ctx, update, current.ETag)
+	}
 	if hasStatus(err, http.StatusPreconditionFailed) {
 		return fmt.Errorf("table %s changed meanwhile: %w", ref, err)
 	}
-	return explain("update table "+ref.String(), err)
+	return explainPolicies("update table "+ref.String(), update.Schema, err)
 }
 
 // ClusteringOf returns the columns that a table is clustered by.
@@ -102,7 +129,7 @@ func ClusteringOf(table *bigquery.TableMetadata) []string {
 
 // HasRowAccessPolicies reports whether replacing the table's contents would drop a policy.
 func (w *Warehouse) HasRowAccessPolicies(ctx context.Context, ref bqname.Ref) (bool, error) {
-	listed, err := w.policies.List(ref.Project, ref.Dataset, ref.Table).Context(ctx).Do()
+	listed, err := w.rest.RowAccessPolicies.List(ref.Project, ref.Dataset, ref.Table).Context(ctx).Do()
 	if err != nil {
 		return false, explain("list the row access policies of "+ref.String(), err)
 	}

@@ -19,15 +19,15 @@ import (
 
 // A Warehouse runs its jobs in the client's project, wherever the tables are.
 type Warehouse struct {
-	client   *bigquery.Client
-	policies *bigqueryapi.RowAccessPoliciesService // the client has no call for these
-	writer   *storage.BigQueryWriteClient
-	idle     idleConnections
+	client *bigquery.Client
+	rest   *bigqueryapi.Service // for row access policies and masking rules, which the client lacks
+	writer *storage.BigQueryWriteClient
+	idle   idleConnections
 }
 
 // New returns a warehouse on the given clients, which stay the caller's to close.
 func New(client *bigquery.Client, rest *bigqueryapi.Service, writer *storage.BigQueryWriteClient) *Warehouse {
-	return &Warehouse{client: client, policies: rest.RowAccessPolicies, writer: writer}
+	return &Warehouse{client: client, rest: rest, writer: writer}
 }
 
 func (w *Warehouse) dataset(r bqname.Ref) *bigquery.Dataset {

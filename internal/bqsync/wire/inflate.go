@@ -1,25 +1,13 @@
 package wire
 
 import (
-	"bytes"
-	"io"
+	"errors"
 
-	"github.com/klauspost/compress/zlib"
+	"github.com/kindsync/kindsync/internal/bqsync/content"
 )
-
-// MaxInflated bounds what one entity's zlib values may inflate to, so that its
-// row fits in one write to BigQuery even as base64.
-const MaxInflated = 6 << 20
 
 // keepInflated is how much buffer a Reader keeps between entities.
 const keepInflated = 2 << 20
-
-type inflater struct {
-	source  bytes.Reader
-	stream  io.ReadCloser
-	limited io.LimitedReader
-	out     bytes.Buffer
-}
 
 // Inflate replaces the entity's zlib blobs with their content. One that is
 // broken, or too large alone, stays as stored. If the others are too large
@@ -28,25 +16,27 @@ func (r *Reader) Inflate() {
 	if len(r.compressed) == 0 {
 		return
 	}
-	z := &r.inflater
-	if z.out.Cap() > keepInflated {
-		z.out = bytes.Buffer{}
+	if r.inflated = r.inflated[:0]; cap(r.inflated) > keepInflated {
+		r.inflated = nil
 	}
-	z.out.Reset()
 	for _, v := range r.compressed {
-		from := z.out.Len()
-		if trouble := z.inflate(v.Bytes); trouble != 0 {
-			z.out.Truncate(from)
-			v.Flags |= trouble
+		from := len(r.inflated)
+		var err error
+		if r.inflated, err = r.inflater.Inflate(r.inflated, v.Bytes, content.Zlib); err != nil {
+			if r.inflated = r.inflated[:from]; errors.Is(err, content.ErrTooLarge) {
+				v.Flags |= HugeZlib
+			} else {
+				v.Flags |= BadZlib
+			}
 			continue
 		}
-		if z.out.Len() > MaxInflated {
+		if len(r.inflated) > content.MaxInflated {
 			r.deflate()
 			return
 		}
 		v.Items = r.values.take(1)
 		v.Items[0] = Value{Bytes: v.Bytes}
-		v.Bytes = z.out.Bytes()[from:]
+		v.Bytes = r.inflated[from:]
 		v.Flags |= Inflated
 	}
 }
@@ -59,27 +49,4 @@ func (r *Reader) deflate() {
 		}
 		v.Flags = v.Flags&^(Inflated|BadZlib) | HugeZlib
 	}
-}
-
-// inflate appends to out, and returns what went wrong, if anything.
-func (z *inflater) inflate(stored []byte) Flags {
-	z.source.Reset(stored)
-	var err error
-	if z.stream == nil {
-		z.stream, err = zlib.NewReader(&z.source)
-	} else {
-		err = z.stream.(zlib.Resetter).Reset(&z.source, nil)
-	}
-	if err != nil {
-		return BadZlib
-	}
-	z.limited = io.LimitedReader{R: z.stream, N: MaxInflated + 1}
-	size, err := z.out.ReadFrom(&z.limited)
-	switch {
-	case size > MaxInflated:
-		return HugeZlib
-	case err != nil || z.source.Len() > 0:
-		return BadZlib
-	}
-	return 0
 }

@@ -7,7 +7,8 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/kindsync/kindsync/internal/bqsync/content"
 )
 
 // A Reader forgets its names once it has this many, or this much text, so that
@@ -21,18 +22,19 @@ const (
 // so whatever follows from one is worked out once and not for each entity.
 type Name struct {
 	Text []byte
-	// Slot is for the Reader's owner to cache a lookup in. It starts at 0.
-	Slot int32
+	// Slot and Notes are for the Reader's owner to cache what it has worked out. They start at 0.
+	Slot  int32
+	Notes uint8
 
 	index int32  // scratch, valid for the pass that stamp names
 	stamp uint64 // the last pass that met this name
 
-	parent     *Name
-	hash       uint64
-	head, rest *Name // a dotted name's first segment, and the remainder under it
-	dotted     bool
-	checked    bool
-	excluded   bool
+	parent         *Name
+	hash           uint64
+	head, rest     *Name // a dotted name's first segment, and the remainder under it
+	dotted         bool
+	checked        bool // it is valid UTF-8
+	judged, isData bool
 }
 
 // Dotted reports whether name stands for a path: it has dots, and something on
@@ -41,8 +43,24 @@ func Dotted(name []byte) bool {
 	return bytes.IndexByte(name, '.') > 0 && name[len(name)-1] != '.' && !bytes.Contains(name, []byte(".."))
 }
 
-// path returns the dotted path to n.
-func (n *Name) path() string {
+// IsData is content.IsData, worked out once.
+func (n *Name) IsData() bool {
+	if !n.judged {
+		n.judged, n.isData = true, content.IsData(n.Text)
+	}
+	return n.isData
+}
+
+// LastSegment returns the part of a dotted name after its last dot, or any other name whole.
+func (n *Name) LastSegment() string {
+	if !n.dotted {
+		return string(n.Text)
+	}
+	return string(n.Text[bytes.LastIndexByte(n.Text, '.')+1:])
+}
+
+// Path returns the dotted path to n.
+func (n *Name) Path() string {
 	if n.parent == nil {
 		return ""
 	}
@@ -161,14 +179,4 @@ func (t *nameTable) last(n *Name) *Name {
 		_, n = t.split(n)
 	}
 	return n
-}
-
-// check does the work that a name needs the first time an entity has it.
-func (r *Reader) check(n *Name) error {
-	if !utf8.Valid(n.Text) {
-		return ErrMalformed
-	}
-	n.checked = true
-	n.excluded = r.Exclude != nil && r.Exclude(n.parent.path(), string(n.Text))
-	return nil
 }

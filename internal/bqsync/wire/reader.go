@@ -9,6 +9,8 @@ import (
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/kindsync/kindsync/internal/bqsync/content"
 )
 
 // maxDepth bounds nested entities and arrays together. Datastore's 20 levels
@@ -31,16 +33,12 @@ var errRepeated = errors.New("repeated field")
 // A Reader reads one entity after another, allocating nothing once it has met
 // their names. The zero Reader is ready for use, by one goroutine.
 type Reader struct {
-	// Exclude, if set, says which properties to leave out, given the dotted
-	// path of what holds one ("" at the top) and its name. Answers are cached.
-	Exclude func(parent, name string) bool
-
 	// The entity that was read last.
-	Key        Key
-	Version    int64
-	Updated    int64 // microseconds
-	HasUpdated bool
-	Root       Value // its Items are the properties
+	Key     Key
+	Version int64
+	Created Moment
+	Updated Moment
+	Root    Value // its Items are the properties
 
 	names      nameTable
 	values     arena[Value]
@@ -50,7 +48,14 @@ type Reader struct {
 	groups     []group
 	counts     []int
 	compressed []*Value
-	inflater   inflater
+	inflater   content.Inflater
+	inflated   []byte
+}
+
+// A Moment is a time that an entity may have.
+type Moment struct {
+	Micros int64
+	Known  bool
 }
 
 // Read reads an EntityResult message. The Reader keeps pointing into it.
@@ -78,9 +83,9 @@ func (r *Reader) readResult(msg []byte) error {
 	r.names.tidy()
 	r.values.reset(keepValues)
 	r.compressed = r.compressed[:0]
-	r.Version, r.Updated, r.HasUpdated, r.Root = 0, 0, false, Value{}
+	r.Version, r.Root = 0, Value{}
 
-	var entity, updated []byte
+	var entity, created, updated []byte
 	c := cursor{msg: msg}
 	for c.next() {
 		switch c.tag {
@@ -96,6 +101,11 @@ func (r *Reader) readResult(msg []byte) error {
 				return errRepeated
 			}
 			updated = c.bytes()
+		case 6<<3 | delimited:
+			if created != nil {
+				return errRepeated
+			}
+			created = c.bytes()
 		}
 	}
 	if c.broken {
@@ -111,10 +121,29 @@ func (r *Reader) readResult(msg []byte) error {
 	if len(r.Key.Path) == 0 {
 		return fmt.Errorf("%w: it has no key", ErrMalformed)
 	}
-	var err error
-	r.HasUpdated = updated != nil
-	r.Updated, err = readTime(updated)
+	if err := r.Created.read(created); err != nil {
+		return err
+	}
+	return r.Updated.read(updated)
+}
+
+func (m *Moment) read(msg []byte) (err error) {
+	m.Known = msg != nil
+	m.Micros, err = readTime(msg)
 	return err
+}
+
+// ReadInside reads an Entity message that the blob or string v of the entity at hand holds, as if it were embedded in v's place.
+func (r *Reader) ReadInside(v *Value, entity []byte) (*Value, error) {
+	inside := &r.values.take(1)[0]
+	*inside, r.top = Value{Name: v.Name, Top: v.Top, Kind: Entity, Stored: Entity}, v.Top
+	return inside, r.readNested(inside, entity, 1)
+}
+
+// ReadScalar reads a Value message that is not an entity or an array, apart from any entity.
+func (r *Reader) ReadScalar(v *Value, msg []byte) error {
+	r.compressed = r.compressed[:0]
+	return r.readValue(v, msg, nil, 0)
 }
 
 func (r *Reader) readEntity(v *Value, msg []byte, parent *Name, depth int) error {
@@ -149,17 +178,14 @@ func (r *Reader) readEntity(v *Value, msg []byte, parent *Name, depth int) error
 		}
 		name := r.names.intern(parent, text, false)
 		if !name.checked {
-			if err := r.check(name); err != nil {
-				return err
+			if name.checked = utf8.Valid(text); !name.checked {
+				return ErrMalformed
 			}
 		}
 		if name.stamp == pass {
 			return errRepeated
 		}
 		name.stamp = pass
-		if name.excluded {
-			continue
-		}
 		if name.dotted {
 			v.Flags |= dotted
 		}
@@ -183,18 +209,9 @@ func (r *Reader) addOwnKey(v *Value, parent *Name, pass uint64) error {
 	if err := r.scratchKey.Read(v.Bytes); err != nil {
 		return err
 	}
-	name := r.names.intern(parent, ownKeyName, true)
-	if !name.checked {
-		if err := r.check(name); err != nil {
-			return err
-		}
-	}
-	switch {
-	case name.excluded:
-		v.Bytes = nil
-	case name.stamp == pass:
+	if name := r.names.intern(parent, ownKeyName, true); name.stamp == pass {
 		r.Root.Items[r.top].Flags |= Clashed
-	default:
+	} else {
 		v.Items = append(v.Items, Value{Name: name, Bytes: v.Bytes, Top: r.top, Kind: KeyValue, Stored: KeyValue, Flags: OwnKey})
 	}
 	return nil
@@ -265,7 +282,7 @@ func (r *Reader) readValue(v *Value, msg []byte, name *Name, depth int) error {
 		return nil
 	}
 	kind, types := Null, 0
-	var content []byte
+	var inner []byte
 	var unknown uint64
 	c := cursor{msg: msg}
 	for c.next() {
@@ -285,13 +302,13 @@ func (r *Reader) readValue(v *Value, msg []byte, name *Name, depth int) error {
 		case 5<<3 | delimited:
 			kind, v.Bytes = KeyValue, c.bytes()
 		case 10<<3 | delimited:
-			kind, content = Time, c.bytes()
+			kind, inner = Time, c.bytes()
 		case 8<<3 | delimited:
-			kind, content = Point, c.bytes()
+			kind, inner = Point, c.bytes()
 		case 6<<3 | delimited:
-			kind, content = Entity, c.bytes()
+			kind, inner = Entity, c.bytes()
 		case 9<<3 | delimited:
-			kind, content = Array, c.bytes()
+			kind, inner = Array, c.bytes()
 		case 14<<3 | varint:
 			v.Meaning = int32(c.num)
 			continue
@@ -300,7 +317,7 @@ func (r *Reader) readValue(v *Value, msg []byte, name *Name, depth int) error {
 			continue
 		default:
 			if types == 0 {
-				unknown, content = c.tag, c.bytes()
+				unknown, inner = c.tag, c.bytes()
 			}
 			continue
 		}
@@ -313,7 +330,7 @@ func (r *Reader) readValue(v *Value, msg []byte, name *Name, depth int) error {
 		return errRepeated
 	case types == 0 && unknown != 0:
 		// A type newer than this program must not pass for null.
-		kind, v.Num, v.Bytes = Odd, unknown>>3, content
+		kind, v.Num, v.Bytes = Odd, unknown>>3, inner
 	}
 	v.Kind, v.Stored = kind, kind
 
@@ -321,14 +338,14 @@ func (r *Reader) readValue(v *Value, msg []byte, name *Name, depth int) error {
 	switch kind {
 	case Time:
 		var micros int64
-		micros, err = readTime(content)
+		micros, err = readTime(inner)
 		v.Num = uint64(micros)
 	case KeyValue:
 		err = r.scratchKey.Read(v.Bytes)
 	case Point:
-		err = readPoint(v, content)
+		err = readPoint(v, inner)
 	case Entity, Array:
-		err = r.readNested(v, content, depth+1)
+		err = r.readNested(v, inner, depth+1)
 	}
 	if v.Meaning != 0 && err == nil {
 		r.applyMeaning(v)
@@ -370,7 +387,7 @@ func (r *Reader) applyMeaning(v *Value) {
 	switch {
 	case v.Meaning == meaningDate && v.Kind == Integer:
 		v.Kind = Time
-	case v.Meaning == meaningZlib && v.Kind == Blob:
+	case v.IsZlib():
 		r.compressed = append(r.compressed, v)
 	case v.Meaning == MeaningExactNumber && v.Kind == String:
 		v.Kind = Odd

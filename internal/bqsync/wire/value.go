@@ -92,6 +92,9 @@ const (
 // Is reports whether v has any of the flags.
 func (v *Value) Is(f Flags) bool { return v.Flags&f != 0 }
 
+// IsZlib reports whether v is a blob that its meaning says is compressed.
+func (v *Value) IsZlib() bool { return v.Meaning == meaningZlib && v.Kind == Blob }
+
 // Empty reports whether v is null or [], which rows treat as absent.
 func (v *Value) Empty() bool {
 	return v.Kind == Null || v.Kind == Array && len(v.Items) == 0

@@ -14,7 +14,6 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync"
 	"github.com/kindsync/kindsync/internal/bqsync/admit"
-	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/config"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 	"github.com/kindsync/kindsync/internal/kv"
@@ -44,7 +43,7 @@ type pages struct {
 
 	checks    cache[[]preflight.Check]
 	catalogs  cache[*bqsync.Catalog]
-	samples   cache[*schema.Schema]
+	samples   cache[*admit.Survey]
 	estimates cache[*admit.Estimate]
 }
 

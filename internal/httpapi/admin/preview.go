@@ -32,9 +32,9 @@ type preview struct {
 	Warnings []string
 
 	Stored    []setting
-	Exclude   []string // the patterns in force
-	Inherited bool     // they are all stored ones, since the form gives none
-	Dropped   []string // the stored patterns that would no longer apply
+	Exclude   []string    // the patterns in force
+	Inherited bool        // they are all stored ones, since the form gives none
+	Dropped   schema.Spec // the stored patterns that would no longer apply
 	EveryKind bool
 
 	Curl, Scheduler string
@@ -73,7 +73,7 @@ func (p *pages) fillPreview(ctx context.Context, v *preview, request plan.Reques
 	if v.Stored = settingsOf(table.Origins(stored.Dataset, stored.Table)); v.EveryKind {
 		v.Stored = settingsOf(stored.Dataset.Own())
 	}
-	v.Exclude, v.Dropped = after.Exclude, table.Subtract(before.Exclude, after.Exclude)
+	v.Exclude, v.Dropped = after.Exclude, before.Spec().Combine(after.Spec(), table.Subtract)
 	v.Inherited = len(request.Settings.Exclude) == 0 && len(after.Exclude) > 0
 
 	var group sync.WaitGroup
@@ -101,12 +101,14 @@ func (p *pages) fillPreview(ctx context.Context, v *preview, request plan.Reques
 // estimateKey keeps of the patterns only what an estimate depends on, so that typing one does not count the kind at each key.
 func estimateKey(request plan.Request, stored runstate.Records, settings table.Values) string {
 	t := stored.Table
-	var refused []bool // a column that a setting names cannot be excluded
+	var refused []bool // what could make the request a bad one
 	if rules, err := settings.Rules(); err == nil && !request.ForEveryKind() && !t.Published.Keeps {
-		request.Settings.Exclude, request.Settings.JSON = nil, nil
+		given := &request.Settings
+		refused = []bool{len(given.Hash) > 0, len(settings.Include) > 1} // hash needs a key, and a second include a reset
+		given.Exclude, given.Include, given.Hash, given.Raw, given.JSON = nil, nil, nil, nil, nil
 		partitionBy, _, _ := strings.Cut(settings.PartitionBy, ":")
 		for _, property := range slices.Concat(settings.ClusterBy, []string{settings.UpdatedField, partitionBy}) {
-			refused = append(refused, property != "" && (rules.Excludes(property) || rules.MakesJSON(property)))
+			refused = append(refused, property != "" && (rules.Alters(property) || rules.MakesJSON(property, property)))
 		}
 	}
 	return fmt.Sprint(request.ID(), t.RewriteReason(settings), refused, t.Published.ReadTime.UnixMicro(), t.Settings.Generation, stored.Dataset.Settings.Generation)
@@ -119,15 +121,14 @@ func (p *pages) sampledColumns(ctx context.Context, request plan.Request, t tabl
 	if t.Source.Kind == request.Kind {
 		bare.Database = cmp.Or(bare.Database, t.Source.Database)
 	}
-	sample, err := p.samples.get(ctx, bare.ID(), func(ctx context.Context) (*schema.Schema, error) { return p.Sync.Schema(ctx, bare) })
+	sample, err := p.samples.get(ctx, bare.ID(), func(ctx context.Context) (*admit.Survey, error) { return p.Sync.Survey(ctx, bare) })
 	if err != nil {
 		return nil, nil, err
 	}
-	rules, errRules := intended.Settings.Rules()
-	jsonRules, errJSON := schema.NewRules(nil, intended.Settings.JSON)
-	if err := cmp.Or(errRules, errJSON); err != nil {
+	rules, err := intended.Settings.Rules()
+	if err != nil {
 		return nil, nil, err
 	}
-	unmatched := intended.Unmatched(rules.MatchesIn(sample).With(t.Published.Matches), "the sampled columns")
-	return newColumnTree(schema.Extend(sample, nil, jsonRules), rules), unmatched, nil
+	unmatched := intended.Unmatched(rules.MatchesIn(sample.Columns, sample.Members...).With(t.Published.Matches), "a sample of the kind")
+	return newColumnTree(schema.Extend(sample.Columns, nil, rules), rules), unmatched, nil
 }

@@ -49,7 +49,7 @@ type cell struct {
 
 // firstQuery leaves out the bookkeeping columns, which would push a newcomer's own off the screen.
 func firstQuery(table bqname.Ref) string {
-	hidden := []string{schema.ColOrder, schema.ColParent, schema.ColID, schema.ColName, schema.ColVersion, schema.ColUpdated, schema.ColTimestamp}
+	hidden := []string{schema.ColOrder, schema.ColParent, schema.ColID, schema.ColName, schema.ColVersion, schema.ColCreated, schema.ColUpdated, schema.ColTimestamp}
 	return fmt.Sprintf("SELECT * EXCEPT (%s)\nFROM `%s.%s.%s`\nORDER BY %s\nLIMIT 50",
 		strings.Join(hidden, ", "), table.Project, table.Dataset, table.Table, schema.ColOrder)
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/live"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
-	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/httpapi/syncparams"
 	"github.com/kindsync/kindsync/internal/httpapi/web"
@@ -101,7 +100,7 @@ func (p *pages) renderTable(w http.ResponseWriter, r *http.Request, refusal erro
 	}
 	// The columns were made under the rules of the last run, which later settings may not be.
 	t := stored.Table
-	rules, err := schema.NewRules(t.Published.Exclude, nil)
+	rules, err := t.Published.Compile()
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ var (
 	SyncEntity  = Route{"/bq/sync/entity", slices.Concat([]string{"startKey", "endKey", "rebuild"}, runNames)}
 	Verify      = Route{"/bq/verify", slices.Concat([]string{"kind", "deep", "repair"}, datasetNames, runNames)}
 	CreateTable = Route{"/bq/table/new", slices.Concat([]string{"kind"}, tableNames)}
-	Schema      = Route{"/schema", []string{"kind", "source", "namespace", "database", "exclude", "json"}}
+	Schema      = Route{"/schema", []string{"kind", "source", "namespace", "database", "exclude", "include", "hash", "raw", "json"}}
 )
 
 // Parse reads the route's request from p, which should know only the route's Names. It leaves wait and dryRun to the caller.

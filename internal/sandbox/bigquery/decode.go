@@ -161,9 +161,17 @@ func (f *fieldDecoder) number(bits uint64, wanted bool) (driver.Value, error) {
 	case f.kind == dialect.Bool:
 		return n != 0, nil
 	case f.protoKind == protoreflect.DoubleKind:
-		return math.Float64frombits(bits), nil
+		return storable(math.Float64frombits(bits)), nil
 	case f.protoKind == protoreflect.FloatKind:
-		return float64(math.Float32frombits(uint32(bits))), nil
+		return storable(float64(math.Float32frombits(uint32(bits)))), nil
 	}
 	return n, nil
+}
+
+// storable drops the sign of a negative zero, which a table cannot hold.
+func storable(f float64) float64 {
+	if f == 0 {
+		return 0
+	}
+	return f
 }

@@ -108,6 +108,13 @@ func (e *Env) serve(options Options) {
 	e.URLs, e.Apps = append(e.URLs, "http://"+listener.Addr().String()), append(e.Apps, service)
 }
 
+// Redeploy starts an instance with other options, and sends every later request and task to it.
+func (e *Env) Redeploy(options Options) {
+	e.serve(options)
+	e.URL = e.URLs[len(e.URLs)-1]
+	e.Backends.Tasks.SetTargets(e.URL)
+}
+
 // Must fails the test if err is not nil.
 func (e *Env) Must(err error) {
 	e.TB.Helper()

@@ -1,0 +1,122 @@
+package jsonscan
+
+import (
+	"bytes"
+	"hash/maphash"
+	"slices"
+	"unicode/utf8"
+)
+
+// A Checker tells whether BigQuery would hold JSON text exactly. The zero Checker is ready for use, by one goroutine.
+type Checker struct {
+	text      []byte
+	names     []uint64 // hashes of the names in the objects that are open
+	unescaped []byte
+}
+
+var nameSeed = maphash.MakeSeed()
+
+// Exact returns the one value that text holds, without the space around it. It returns nil if
+// text is not strict JSON, is too deep, repeats a name in an object, or has a number that would be rounded.
+func (c *Checker) Exact(text []byte) []byte {
+	c.text, c.names = text, c.names[:0]
+	start := Start(text)
+	end := c.value(start, 0)
+	if c.text = nil; end < 0 || SkipSpace(text, end) < len(text) || !utf8.Valid(text) {
+		return nil
+	}
+	return text[start:end]
+}
+
+// value, like the methods below it, returns the index after what it has read, or -1.
+func (c *Checker) value(at, depth int) int {
+	if at >= len(c.text) {
+		return -1
+	}
+	switch c.text[at] {
+	case '"':
+		end, _ := c.string(at)
+		return end
+	case '{':
+		return c.container(at, depth, '}')
+	case '[':
+		return c.container(at, depth, ']')
+	}
+	end := WordEnd(c.text, at)
+	if word := c.text[at:end]; string(word) != "true" && string(word) != "false" && string(word) != "null" && !isExactNumber(word) {
+		return -1
+	}
+	return end
+}
+
+func (c *Checker) container(at, depth int, closer byte) int {
+	if depth >= MaxDepth {
+		return -1
+	}
+	text, outer := c.text, len(c.names)
+	if at = SkipSpace(text, at+1); at < len(text) && text[at] == closer {
+		return at + 1
+	}
+	for {
+		if closer == '}' {
+			if at = c.name(at); at < 0 {
+				return -1
+			}
+		}
+		if at = c.value(at, depth+1); at < 0 {
+			return -1
+		}
+		if at = SkipSpace(text, at); at >= len(text) || text[at] != ',' {
+			break
+		}
+		at = SkipSpace(text, at+1)
+	}
+	names := c.names[outer:]
+	c.names = c.names[:outer]
+	slices.Sort(names)
+	if at >= len(text) || text[at] != closer || len(slices.Compact(names)) < len(names) {
+		return -1
+	}
+	return at + 1
+}
+
+// name reads a member's name and its colon. Two names that share a hash by chance only send a value to overflow.
+func (c *Checker) name(at int) int {
+	if at >= len(c.text) || c.text[at] != '"' {
+		return -1
+	}
+	at, name := c.string(at)
+	if at < 0 {
+		return -1
+	}
+	c.names = append(c.names, maphash.Bytes(nameSeed, name))
+	if at = SkipSpace(c.text, at); at >= len(c.text) || c.text[at] != ':' {
+		return -1
+	}
+	return SkipSpace(c.text, at+1)
+}
+
+var stopsString = func() (table [256]bool) {
+	for c := range table {
+		table[c] = c < ' ' || c == '"' || c == '\\'
+	}
+	return table
+}()
+
+func (c *Checker) string(at int) (end int, content []byte) {
+	text, plain := c.text, at+1
+	for plain < len(text) && !stopsString[text[plain]] {
+		plain++
+	}
+	if plain < len(text) && text[plain] == '"' {
+		return plain + 1, text[at+1 : plain]
+	}
+	if end, _ = StringEnd(text, at); end < 0 || bytes.ContainsFunc(text[plain:end], func(r rune) bool { return r < ' ' }) {
+		return -1, nil
+	}
+	var exact bool
+	if c.unescaped, exact = Unescape(c.unescaped[:0], text[at+1:end-1]); !exact {
+		return -1, nil
+	}
+	return end, c.unescaped
+}

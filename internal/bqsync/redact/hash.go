@@ -1,0 +1,83 @@
+package redact
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+
+	"github.com/kindsync/kindsync/internal/bqsync/content"
+	"github.com/kindsync/kindsync/internal/bqsync/keypath"
+	"github.com/kindsync/kindsync/internal/bqsync/wire"
+)
+
+// HashPattern is a regular expression for a hashed value.
+const HashPattern = `^[0-9a-f]{64}$`
+
+// KeyID tells keys apart without giving them away. It is "" for no key.
+func KeyID(key []byte) string {
+	if len(key) == 0 {
+		return ""
+	}
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte("\x00Kindsync key ID"))
+	return hex.EncodeToString(mac.Sum(nil)[:8])
+}
+
+// hash appends the hash of text.
+func (f *Filter) hash(dst, text []byte, at *place) ([]byte, outcome) {
+	switch {
+	case at.Hashed && isHash(text):
+		return append(dst, text...), same
+	case f.mac == nil:
+		return dst, f.withhold(at, NoKey)
+	}
+	f.changes++
+	f.mac.Reset()
+	f.mac.Write(text)
+	return hex.AppendEncode(dst, f.mac.Sum(f.digest[:0])), changed
+}
+
+func isHash(text []byte) bool {
+	for _, c := range text {
+		if (c < '0' || c > '9') && (c < 'a' || c > 'f') {
+			return false
+		}
+	}
+	return len(text) == hex.EncodedLen(sha256.Size)
+}
+
+// name appends a member's name. Hashing a map of addresses would hide nothing if it left the addresses.
+func (f *Filter) name(dst, name []byte, at *place) ([]byte, outcome) {
+	if at.hashesName {
+		return f.hash(dst, name, at)
+	}
+	return append(dst, name...), same
+}
+
+// hashValue appends the content of a Value message that holds the hash of a scalar.
+func (f *Filter) hashValue(dst []byte, v *wire.Value, at *place) ([]byte, outcome, error) {
+	text := v.Bytes
+	switch {
+	case v.Kind == wire.KeyValue:
+		if err := f.key.Read(v.Bytes); err != nil {
+			return dst, gone, err
+		}
+		f.text = keypath.AppendText(f.text[:0], f.key.Path)
+		text = f.text
+	case v.IsZlib():
+		inflated, err := f.inflate(v.Bytes, content.Zlib)
+		defer f.give(inflated)
+		if err == nil {
+			text = inflated
+		}
+	case v.Bytes == nil:
+		f.text = v.AppendText(f.text[:0])
+		text = f.text
+	}
+	out, start := wire.Begin(dst, stringTag)
+	out, result := f.hash(out, text, at)
+	if result == gone {
+		return dst, gone, nil
+	}
+	return wire.End(out, start), result, nil
+}

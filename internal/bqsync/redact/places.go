@@ -1,0 +1,103 @@
+package redact
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/kindsync/kindsync/internal/bqsync/content"
+)
+
+const (
+	// Entities used as maps bring new names without end, so the cache is bounded.
+	maxPlaces    = 1 << 14
+	maxPathsText = 4 << 20
+
+	// A pattern is tried on each prefix of a path. These keep that work in proportion inside values,
+	// where Datastore's own limits on names do not apply.
+	maxPathBytes = 4 << 10
+	maxNameDots  = 100
+
+	maxListed = 100
+)
+
+// A place is a path, with its verdict.
+type place struct {
+	Verdict
+	path string
+	// label is the path for reports, with * for each name that is itself data.
+	label string
+	// hashesName means that the name is data inside something that is hashed.
+	hashesName bool
+	inside     map[string]*place
+}
+
+// keepsScalars reports whether a value with nothing inside it stays as it is.
+func (p *place) keepsScalars() bool { return !p.Partial && !p.Hash }
+
+// places caches verdicts, and lists what they were.
+type places struct {
+	judge           Judge
+	root            place
+	count, size     int
+	dropped, hashed []string
+}
+
+func (ps *places) isFull() bool { return ps.count >= maxPlaces || ps.size >= maxPathsText }
+
+func (ps *places) tidy() {
+	if ps.isFull() {
+		ps.root, ps.count, ps.size = place{}, 0, 0
+	}
+}
+
+func (ps *places) inside(parent *place, name []byte) *place {
+	if p := parent.inside[string(name)]; p != nil {
+		return p
+	}
+	return ps.add(parent, name)
+}
+
+// insideValue is inside for a name that stands in a string or a blob. It returns nil if the path is too long to judge.
+func (ps *places) insideValue(parent *place, name []byte) *place {
+	if p := parent.inside[string(name)]; p != nil {
+		return p
+	}
+	if len(parent.path)+len(name) > maxPathBytes || bytes.Count(name, []byte(".")) > maxNameDots {
+		return nil
+	}
+	return ps.add(parent, name)
+}
+
+func (ps *places) add(parent *place, text []byte) *place {
+	name, isData := string(text), content.IsData(text)
+	p := &place{Verdict: ps.judge(parent.path, name), path: name, label: name, hashesName: parent.Hash && isData}
+	if isData {
+		p.label = "*"
+	}
+	if parent != &ps.root {
+		p.path, p.label = parent.path+"."+name, parent.label+"."+p.label
+	}
+	switch {
+	case p.Drop:
+		ps.dropped = listing(ps.dropped, p.label)
+	case p.Hash && !parent.Hash:
+		ps.hashed = listing(ps.hashed, p.label)
+	}
+	p.Hash, p.Hashed = p.Hash || parent.Hash, p.Hashed || parent.Hashed
+	p.Clear = p.Clear && p.keepsScalars()
+	if ps.isFull() {
+		return p
+	}
+	if parent.inside == nil {
+		parent.inside = map[string]*place{}
+	}
+	parent.inside[name], ps.count, ps.size = p, ps.count+1, ps.size+len(p.path)
+	return p
+}
+
+func listing(labels []string, label string) []string {
+	if len(labels) < maxListed && !slices.Contains(labels, label) {
+		return append(labels, label)
+	}
+	return labels
+}

@@ -1,0 +1,139 @@
+package warehouse
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"cloud.google.com/go/bigquery"
+	bigqueryapi "google.golang.org/api/bigquery/v2"
+
+	"github.com/kindsync/kindsync/internal/bqsync/bqname"
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/problem"
+)
+
+// The client's schema has no field for the masking rules that are set directly on
+// a column, so it would drop them. This file carries them among the column's
+// policy tags, and uses the REST API for a schema that has any.
+
+// findMasks returns a table's schema as the REST API has it.
+func (w *Warehouse) findMasks(ctx context.Context, ref bqname.Ref) (*bigqueryapi.Table, error) {
+	return w.rest.Tables.Get(ref.Project, ref.Dataset, ref.Table).View("BASIC").Context(ctx).Do()
+}
+
+func addMasks(fields bigquery.Schema, rest []*bigqueryapi.TableFieldSchema) {
+	find := byName(fields)
+	for _, r := range rest {
+		f, masks := find(r.Name), r.DataPolicies
+		if f == nil {
+			continue // it was added between the two calls
+		}
+		if addMasks(f.Schema, r.Fields); r.DataPolicyList != nil {
+			masks = r.DataPolicyList.DataPolicies
+		}
+		for _, mask := range masks {
+			f.PolicyTags = &bigquery.PolicyTagList{Names: append(policyNames(f), mask.Name)}
+		}
+	}
+}
+
+func policyNames(f *bigquery.FieldSchema) []string {
+	if f.PolicyTags == nil {
+		return nil
+	}
+	return f.PolicyTags.Names
+}
+
+func hasPolicy(fields bigquery.Schema, matches func(name string) bool) bool {
+	return slices.ContainsFunc(fields, func(f *bigquery.FieldSchema) bool {
+		return slices.ContainsFunc(policyNames(f), matches) || hasPolicy(f.Schema, matches)
+	})
+}
+
+func samePolicies(a, b bigquery.Schema) bool {
+	return slices.EqualFunc(a, b, func(a, b *bigquery.FieldSchema) bool {
+		return slices.Equal(policyNames(a), policyNames(b)) && samePolicies(a.Schema, b.Schema)
+	})
+}
+
+func restSchema(fields bigquery.Schema) (*bigqueryapi.TableSchema, error) {
+	encoded, err := fields.ToJSONFields()
+	if err != nil {
+		return nil, err
+	}
+	rest := new(bigqueryapi.TableSchema)
+	err = json.Unmarshal(encoded, &rest.Fields)
+	moveMasks(rest.Fields)
+	return rest, err
+}
+
+func moveMasks(fields []*bigqueryapi.TableFieldSchema) {
+	for _, f := range fields {
+		if moveMasks(f.Fields); f.PolicyTags == nil {
+			continue
+		}
+		for _, name := range f.PolicyTags.Names {
+			if schema.IsMask(name) {
+				f.DataPolicies = append(f.DataPolicies, &bigqueryapi.DataPolicyOption{Name: name})
+			}
+		}
+		if f.PolicyTags.Names = slices.DeleteFunc(f.PolicyTags.Names, schema.IsMask); len(f.PolicyTags.Names) == 0 {
+			f.PolicyTags = nil
+		}
+	}
+}
+
+// restTable converts the parts of a table's metadata that the service sets.
+func restTable(ref bqname.Ref, table *bigquery.TableMetadata) (rest *bigqueryapi.Table, err error) {
+	rest = &bigqueryapi.Table{
+		TableReference: &bigqueryapi.TableReference{ProjectId: ref.Project, DatasetId: ref.Dataset, TableId: ref.Table},
+		Description:    table.Description, Labels: table.Labels,
+	}
+	if !table.ExpirationTime.IsZero() {
+		rest.ExpirationTime = table.ExpirationTime.UnixMilli()
+	}
+	if by := table.Clustering; by != nil {
+		rest.Clustering = &bigqueryapi.Clustering{Fields: by.Fields}
+	}
+	if by := table.TimePartitioning; by != nil {
+		rest.TimePartitioning = &bigqueryapi.TimePartitioning{Field: by.Field, Type: string(by.Type), ExpirationMs: by.Expiration.Milliseconds()}
+	}
+	if by := table.RangePartitioning; by != nil {
+		rest.RangePartitioning = &bigqueryapi.RangePartitioning{Field: by.Field, Range: &bigqueryapi.RangePartitioningRange{
+			Start: by.Range.Start, End: by.Range.End, Interval: by.Range.Interval, ForceSendFields: []string{"Start", "End"},
+		}}
+	}
+	rest.Schema, err = restSchema(table.Schema)
+	return rest, err
+}
+
+func (w *Warehouse) createMasked(ctx context.Context, ref bqname.Ref, table *bigquery.TableMetadata) error {
+	rest, err := restTable(ref, table)
+	if err == nil {
+		_, err = w.rest.Tables.Insert(ref.Project, ref.Dataset, rest).Context(ctx).Do()
+	}
+	return err
+}
+
+func (w *Warehouse) updateMasked(ctx context.Context, ref bqname.Ref, update *bigquery.TableMetadata, etag string) error {
+	rest, err := restTable(ref, update)
+	if err != nil {
+		return err
+	}
+	call := w.rest.Tables.Patch(ref.Project, ref.Dataset, ref.Table, rest).Context(ctx)
+	call.Header().Set("If-Match", etag)
+	_, err = call.Do()
+	return err
+}
+
+// explainPolicies is explain for a call that sends a schema, which may be refused for its policies.
+func explainPolicies(doing string, fields bigquery.Schema, err error) error {
+	err = explain(doing, err)
+	if p := problem.From(err); p != nil && hasPolicy(fields, func(string) bool { return true }) {
+		return problem.New(p.Kind, p.Message, fmt.Sprintf("%s The synced table's policy tags and masking rules go on every table that holds its values, "+
+			"so they have to exist still, and the service's account needs roles/datacatalog.viewer on each tag's taxonomy.", p.Remedy))
+	}
+	return err
+}
