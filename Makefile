@@ -54,8 +54,10 @@ chaos: ## Kill real servers under injected faults, for 500 seeds
 model: ## Check 2,000 random sequences of requests against a model of the settings
 	go test -timeout 3h ./e2e/model -sequences 2000
 
-fuzz: ## Fuzz the transcoder against its oracle for ten minutes
-	go test -run '^$$' -fuzz . -fuzztime 10m ./internal/bqsync/rowenc
+fuzz: ## Fuzz each parser against its oracle for ten minutes
+	for package in bqsync/rowenc bqsync/jsonscan bqsync/redact entityproto; do \
+		go test -run '^$$' -fuzz . -fuzztime 10m ./internal/$$package || exit; \
+	done
 
 bench: ## Time the service beside its baselines; flags go in BENCH
 	go run ./bench $(BENCH)

@@ -215,7 +215,8 @@ func (f *Filter) container(dst []byte, v value, at *place, in nesting) (_ []byte
 	if in.depth > jsonscan.MaxDepth {
 		return dst, gone, errTooDeep
 	}
-	before, left := f.changes, 0
+	var left int
+	before := f.changes
 	out, start := wire.Begin(dst, v.tag)
 	if v.tag == entityTag {
 		out, left, err = f.entity(out, v.content, at, in)
