@@ -54,6 +54,9 @@ func TestPicklesAreWithheldUntilRawNamesThem(t *testing.T) {
 	const pickles = "SELECT COUNT(state) FROM $T"
 	e.Post(syncKind, "exclude=ssn").WantError(http.StatusConflict, "clear values in 2 of the rows")
 	wantFailed(t, e.Try(syncKind, "exclude=ssn", "raw=state", "maxReads=0"), "maxReads")
+	e.Sync() // raw was not stored, but nobody agreed to clear the kept rows
+	e.WantQuery(pickles, "[[2]]")
+	e.Post(syncKind, "reset=raw", "exclude=other").WantError(http.StatusConflict, "2 of the rows")
 	e.Sync("raw=state")
 	e.WantQuery(pickles, "[[3]]")
 
@@ -151,7 +154,8 @@ func TestNewRestrictionsReachKeptRows(t *testing.T) {
 		e.Delete(e.Key(1), e.Key(2))
 		e.Sync()
 		e.Post(syncKind, c.restriction).WantError(http.StatusConflict, "clear values in 1 of the rows")
-		e.Sync(c.restriction, "discardKept=1")
+		wantFailed(t, e.Try(syncKind, c.restriction, "discardKept=1", "maxReads=0"), "maxReads")
+		e.Sync()
 		e.WantQuery("SELECT id, v FROM $T WHERE __id__ = 1", "[[1 "+c.left+"]]")
 
 		// What was written under the restriction is safe from later rewrites.

@@ -75,7 +75,8 @@ func CheckWithoutRun(in Input, p Plan, target Target) error {
 		return nil
 	}
 	before := in.settingsFor(table.Change{})
-	if p.Settings.HasRestrictionsOf(before) && slices.Equal(p.Settings.JSON, before.JSON) && slices.Equal(p.Settings.Raw, before.Raw) && !p.Narrows {
+	sameForm := slices.Equal(p.Settings.JSON, before.JSON) && slices.Equal(p.Settings.Raw, before.Raw)
+	if sameForm && p.Settings.HasRestrictionsOf(before) && !p.Narrows {
 		return nil
 	}
 	return problem.New(problem.Conflict,
@@ -85,7 +86,7 @@ func CheckWithoutRun(in Input, p Plan, target Target) error {
 
 // NewlyCleared returns the restrictions that a plan applies to kept rows and that no accepted request has agreed to yet.
 func NewlyCleared(in Input, p Plan) schema.Spec {
-	clears, agreed := p.Kept.Clears, in.settingsFor(table.Change{}).Spec()
+	clears, agreed := p.Kept.Clears, in.forKeptRows(in.settingsFor(table.Change{}), table.Change{})
 	if len(table.Subtract(agreed.Raw, clears.Raw)) > 0 {
 		return clears // any of them may now withhold what raw let through
 	}
@@ -99,8 +100,10 @@ func NewlyCleared(in Input, p Plan) schema.Spec {
 // MayHarm reports whether a request for every kind could remove or change a table's kept rows, or retype its columns.
 func MayHarm(in Input) bool {
 	before, p := in.settingsFor(table.Change{}), Intend(in)
-	return !slices.Equal(before.JSON, p.Settings.JSON) || !slices.Equal(before.Hash, p.Settings.Hash) || p.Publishes && in.Table.Published.Keeps &&
-		(p.InfersAfresh || p.Narrows || p.Caps.DiscardKept != nil || !p.Settings.KeepsDeleted() || before.Spec().Differing(p.Settings.Spec()) != "")
+	retypes := !slices.Equal(before.JSON, p.Settings.JSON) || !slices.Equal(before.Hash, p.Settings.Hash)
+	changesRules := in.forKeptRows(before, table.Change{}).Differing(in.forKeptRows(p.Settings, in.Request.Change())) != ""
+	return retypes || p.Publishes && in.Table.Published.Keeps &&
+		(changesRules || p.InfersAfresh || p.Narrows || p.Caps.DiscardKept != nil || !p.Settings.KeepsDeleted())
 }
 
 // IsRoutine reports whether a request only keeps a table in step, so that its refusal is the table's trouble and not the caller's mistake.

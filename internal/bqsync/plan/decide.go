@@ -272,10 +272,14 @@ func (p *Plan) decideKept(in Input, target Target) {
 		p.rewrite()
 	}
 	if p.Kept.Marks && p.Rewrites {
-		p.Kept.Clears = p.Settings.Spec()
+		p.Kept.Clears = in.forKeptRows(p.Settings, in.Request.Change())
 		p.Kept.Clears.Exclude, p.Kept.Clears.JSON = table.Subtract(p.Settings.Exclude, spared), nil
 		p.Kept.Spares = table.Subtract(p.Settings.Exclude, p.Kept.Clears.Exclude)
 	}
+}
+
+func (in Input) forKeptRows(settings table.Values, c table.Change) schema.Spec {
+	return settings.Spec().With(schema.Spec{Raw: table.Offered(in.Dataset, in.Table, c)})
 }
 
 // Overtaken reports whether the plan fails to keep to a restriction, because that is newer or has come to reach further.

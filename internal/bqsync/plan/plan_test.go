@@ -36,6 +36,10 @@ func (s *situation) keeps() {
 	s.Table.Settings.Deletes, s.Table.Published.Keeps, s.Table.Published.NoKeptRows, s.target.HasDeletedColumn = table.Keep, true, false, true
 }
 
+func (s *situation) hashes() {
+	s.Table.Settings.Hash, s.Table.Published.Hash, s.Table.Published.HashKey = []string{"h"}, []string{"h"}, "1"
+}
+
 func (s *situation) onlyIn(namespace string) { s.Request.Settings.Namespaces = table.Named(namespace) }
 
 func (s *situation) oneKey(namespace string) {
@@ -98,6 +102,14 @@ func TestDecide(t *testing.T) {
 		{"excluded values", func(s *situation) { s.target.HoldsRestricted = true }, rewrite + " owed warns"},
 		{"an older copy", func(s *situation) { s.Table.Published.Rewritten, s.target.Newest = made.Add(1), made }, rewrite + " owed warns"},
 		{"rows that nobody remembers", func(s *situation) { s.Table, s.target.Namespaces = table.Table{}, table.Named("x") }, "full scan [x] rewrites owed warns"},
+
+		{"protection that overflow cannot have", func(s *situation) { s.target.Guarded = []string{"pin"} }, rewrite + " owed warns"},
+		{"rows that format 1 wrote", func(s *situation) { s.Table.Published.Outdated = "why" }, rewrite + " owed warns"},
+		{"a first hash", func(s *situation) { s.Request.Settings.Hash, s.HashKey = []string{"h"}, "1" }, rewrite + " warns"},
+		{"without a key", func(s *situation) { s.Request.Settings.Hash = []string{"h"} }, "refused: parameter hash"},
+		{"with another key", func(s *situation) { s.hashes(); s.HashKey = "2" }, "refused: HASH_KEY is not"},
+		{"until a rebuild", func(s *situation) { s.hashes(); s.HashKey, s.Request.Rebuild = "2", true }, rewrite},
+		{"a verification needs no key", func(s *situation) { s.hashes(); s.Request.Verify = true }, "verify keys [a b] read-only"},
 
 		{"a flush", func(s *situation) { s.Request.Live = true }, "live events [a b]"},
 		{"a flush tries a rewrite", func(s *situation) { s.Request.Live, s.target = true, plan.Target{} }, rewrite + " owed warns"},

@@ -3,9 +3,13 @@ package publish
 import (
 	"context"
 	"fmt"
+	"slices"
+
+	"cloud.google.com/go/bigquery"
 
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
@@ -28,9 +32,22 @@ func (d *Destination) HarmedKeptRows(ctx context.Context, p plan.Plan, counted s
 		if search.Values, err = d.clearing(ctx, kept, d.restrictionOf(p, counted)); err != nil {
 			return 0, err
 		}
-		search.Values.Columns = append(search.Values.Columns, warehouse.Lost(d.Metadata.Schema, retyped)...)
+		search.Values.Columns = append(search.Values.Columns, d.lostUnasked(p, retyped)...)
 	}
 	return d.count(ctx, kept, search)
+}
+
+// lostUnasked lists the columns whose values have no place in wanted, except those that a restriction clears anyway.
+func (d *Destination) lostUnasked(p plan.Plan, wanted bigquery.Schema) []string {
+	lost := warehouse.Lost(d.Metadata.Schema, wanted)
+	rules, err := p.Kept.Clears.Compile()
+	if err == nil {
+		rules, err = rules.Inspecting(d.stored.Published.Hash)
+	}
+	if err != nil {
+		return lost
+	}
+	return table.Subtract(lost, slices.Sorted(slices.Values(d.Columns.Restricted(rules).Columns)))
 }
 
 func (d *Destination) count(ctx context.Context, rows warehouse.RowSet, s warehouse.Search) (int64, error) {

@@ -86,7 +86,7 @@ func (d *Destination) prepareExisting(ctx context.Context, p plan.Plan, staged S
 	current := d.Metadata.Schema
 	wanted := withDeletedColumn(staged.Columns.Onto(current), p.Settings)
 	merge.Target.Columns = current
-	if out.Removals, err = d.checkRemovals(ctx, p, merge, warehouse.Lost(current, wanted)); err != nil {
+	if out.Removals, err = d.checkRemovals(ctx, p, merge, d.lostUnasked(p, wanted)); err != nil {
 		return err
 	}
 	if merge.Clearing, err = d.clearKept(ctx, p, staged, wanted, out); err != nil {

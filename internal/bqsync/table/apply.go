@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -75,6 +76,16 @@ func Spared(d Dataset, t Table) []string {
 	return union(d.Settings.Spared, t.Settings.Spared)
 }
 
+// Offered returns the names whose pickles stay in the table's kept rows during the run of a change, besides those in raw.
+func Offered(d Dataset, t Table, c Change) []string {
+	if c.ForDataset {
+		d.Settings = d.Settings.succeeded(c)
+	} else {
+		t.Settings = t.Settings.succeeded(c)
+	}
+	return union(slices.Collect(maps.Keys(d.Settings.Offered)), slices.Collect(maps.Keys(t.Settings.Offered)))
+}
+
 // IncrementalProblem says why the values do not allow an incremental run, or returns nil.
 func (v Values) IncrementalProblem() *problem.Error {
 	if !v.Incremental {
@@ -112,7 +123,11 @@ func (s Settings) Check(c Change) error {
 			most = maxHeldPatternBytes
 		}
 		// The values that a reset will remove stay until its run succeeds, which it may never do.
-		if held := union(setting.get(after), setting.get(s.Values)); len(strings.Join(held, "")) > most {
+		held := union(setting.get(after), setting.get(s.Values))
+		if setting.Name == rawName {
+			held = union(held, slices.Collect(maps.Keys(s.Offered)))
+		}
+		if len(strings.Join(held, "")) > most {
 			return problem.BadParameter(setting.Name, "too many values are stored, or are waiting for a reset to succeed",
 				fmt.Sprintf("Let a run with reset=%s and no new value succeed first.", setting.Name))
 		}

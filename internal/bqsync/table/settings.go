@@ -57,6 +57,9 @@ type Settings struct {
 	Generation int64 `json:"generation,omitempty"`
 	// GivenAt has the generation in which each restriction was last given, so that an earlier reset leaves it alone.
 	GivenAt map[string]int64 `json:"givenAt,omitempty"`
+	// Offered has the generation in which each name was last given for raw, even if that run failed.
+	// Its request's restrictions stay, and nobody agreed that they should clear those pickles in kept rows.
+	Offered map[string]int64 `json:"offered,omitempty"`
 	// Spared lists the exclude patterns that format 1 stored. They did not reach kept rows, so nobody has agreed to clear those.
 	Spared []string `json:"spared,omitempty"`
 }
@@ -88,6 +91,14 @@ func (s *Settings) Restrict(c Change) {
 		}
 	}
 	s.GivenAt = givenAt
+	if len(c.Values.Raw) > 0 {
+		offered := map[string]int64{}
+		maps.Copy(offered, s.Offered)
+		for _, name := range c.Values.Raw {
+			offered[name] = s.Generation
+		}
+		s.Offered = offered
+	}
 }
 
 // succeeded returns the settings once the change's run has succeeded.
@@ -108,6 +119,10 @@ func (s Settings) succeeded(c Change) Settings {
 		setting.set(&s.Values, newer)
 	}
 	s.Values = s.with(c.Values, func(setting Setting) bool { return !setting.Restriction })
+	if c.resets(rawName) {
+		s.Offered = maps.Clone(s.Offered)
+		maps.DeleteFunc(s.Offered, func(_ string, generation int64) bool { return generation < c.Generation })
+	}
 	s.Spared = intersect(s.Spared, s.Exclude)
 	return s
 }

@@ -87,6 +87,10 @@ func TestWhatIsInForce(t *testing.T) {
 		{"a reset takes an earlier request's pattern", []string{"accept exclude=a", "reset=exclude"}, ns},
 		{"the dataset is a floor", []string{"kind=*&exclude=a&deletes=keep", "reset=exclude,deletes&exclude=b"}, ns + " exclude=a,b deletes=keep"},
 		{"the dataset lifts only its own", []string{"exclude=b", "kind=*&exclude=a&deletes=keep", "kind=*&reset=exclude,deletes"}, ns + " exclude=b"},
+		{"hash is a restriction, and raw is not", []string{"hash=a&raw=p", "accept hash=b&raw=q"}, ns + " hash=a,b raw=p"},
+		{"one include is one list", []string{"include=b, a.x&include=c", "include=c|b|a.x"}, ns + " include=a.x,b,c"},
+		{"a replacement joins it until it succeeds", []string{"include=a", "accept reset=include&include=b"}, ns + " include=a,b"},
+		{"and then stands alone", []string{"include=a", "reset=include&include=b"}, ns + " include=b"},
 		{"the table's value wins", []string{"updatedField=m&maxLiveDeletes=0", "kind=*&mode=incremental&updatedField=u&maxLiveDeletes=9"}, ns + " mode=incremental updatedField=m maxLiveDeletes=0"},
 		{"a reset uncovers the dataset's value", []string{"kind=*&freshness=1d", "freshness=1s", "reset=freshness"}, ns + " freshness=24h0m0s"},
 		{"updatedField takes mode with it", []string{"mode=incremental&updatedField=u", "reset=updatedField"}, ns},
@@ -182,6 +186,15 @@ func TestARequestJoinsItsTwinOnlyIfOrderDoesNotMatter(t *testing.T) {
 		}
 		if got := line.Twin(tc.next, change(t, tc.next)); (got == "run0") != tc.want {
 			t.Errorf("%q behind %q joins %q", tc.next, tc.line, got)
+		}
+	}
+}
+
+func TestAnotherIncludeNeedsAReset(t *testing.T) {
+	w := new(world).do(t, "include=a,b")
+	for query, allowed := range map[string]bool{"": true, "include=b,a": true, "include=a": false, "include=a,b,c": false, "reset=include&include=c": true} {
+		if err := w.table.Settings.Check(change(t, query)); (err == nil) != allowed {
+			t.Errorf("%s: %v", query, err)
 		}
 	}
 }
