@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"log"
+	"net/url"
 	"os"
 	"testing"
 
@@ -56,6 +57,9 @@ func TestBaselines(t *testing.T) {
 		{managedWriter, load(t, workload.Dotted, 30)},
 		{managedWriter, load(t, workload.Blobs, 25)},
 		{managedWriter, load(t, workload.Overflow, 30)},
+		{managedWriter, load(t, workload.RedactedFlat, 30)},
+		{managedWriter, load(t, workload.Documents, 30)},
+		{managedWriter, load(t, workload.RedactedDocuments, 30)},
 	} {
 		t.Run(tc.method.path[len("/sync/"):]+" copies "+tc.kind.shape.Name, func(t *testing.T) {
 			if _, err := r.baselineSync(ctx, tc.kind, 0, tc.method)(); err != nil {
@@ -72,4 +76,23 @@ func TestBaselines(t *testing.T) {
 			t.Errorf("got %v, want %v", err, errWrongRows)
 		}
 	})
+
+	for _, tc := range []struct {
+		fault    string
+		shape    workload.Shape
+		settings url.Values
+	}{
+		{"a value that is not hashed", workload.RedactedFlat, url.Values{"exclude": {"note,token"}, "hash": {"email"}}},
+		{"an excluded value in overflow", workload.RedactedFlat, url.Values{"exclude": {"token"}, "hash": {"email,name"}}},
+		{"an excluded value inside JSON", workload.RedactedDocuments, url.Values{"json": {"state"}}},
+		{"a value missing inside JSON", workload.Documents, url.Values{"json": {"state"}, "exclude": {"qty"}}},
+	} {
+		t.Run(tc.fault+" yields no figure", func(t *testing.T) {
+			k := load(t, tc.shape, 10)
+			k.settings = tc.settings
+			if _, err := r.baselineSync(ctx, k, 0, managedWriter)(); !errors.Is(err, errWrongRows) {
+				t.Errorf("got %v, want %v", err, errWrongRows)
+			}
+		})
+	}
 }

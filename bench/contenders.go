@@ -34,9 +34,16 @@ func destination(table string) string {
 	return fmt.Sprintf("?project=%s&dataset=%s&table=%s", sandbox.Project, dataset, table)
 }
 
-func syncPath(k *kind, table string) string {
-	return "/bq/sync/kind" + destination(table) + "&kind=" + k.name
+// syncQuery is what the service and the baselines are both asked.
+func syncQuery(k *kind, table string) string {
+	query := destination(table) + "&kind=" + k.name
+	if len(k.settings) > 0 {
+		query += "&" + k.settings.Encode()
+	}
+	return query
 }
+
+func syncPath(k *kind, table string) string { return "/bq/sync/kind" + syncQuery(k, table) }
 
 // run starts a run and waits for it to succeed.
 func (p *process) run(ctx context.Context, path string) (*bqsync.RunView, error) {
@@ -84,7 +91,7 @@ func (r *rig) baselineSync(ctx context.Context, k *kind, latency time.Duration, 
 		}
 		return r.withBaseline(ctx, func(p *process) (sample, error) {
 			return r.timedWithTasks(ctx, func() error {
-				_, err := p.call(ctx, http.MethodPost, m.path+destination(table)+"&kind="+k.name+equalReaders, "")
+				_, err := p.call(ctx, http.MethodPost, m.path+syncQuery(k, table)+equalReaders, "")
 				return err
 			})
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"runtime"
 	"slices"
 	"sync"
@@ -20,8 +21,9 @@ const entitiesPerWrite = 100
 
 // A kind is a set of entities in the Datastore stand-in, and what a table of them must add up to.
 type kind struct {
-	name  string
-	shape workload.Shape
+	name     string
+	shape    workload.Shape
+	settings url.Values // for every program that syncs it
 
 	mu           sync.Mutex
 	digests      map[int64]int64 // by ID
@@ -31,7 +33,7 @@ type kind struct {
 func scatteredIDs(n int) []int64 { return workload.RandomIDs(n, 1, workload.IDSpace) }
 
 func (r *rig) load(ctx context.Context, shape workload.Shape, ids []int64) (*kind, error) {
-	k := &kind{name: r.unique("Kind"), shape: shape, digests: make(map[int64]int64, len(ids))}
+	k := &kind{name: r.unique("Kind"), shape: shape, settings: shape.Settings(), digests: make(map[int64]int64, len(ids))}
 	if err := r.write(ctx, k, ids, 0); err != nil {
 		return nil, err
 	}

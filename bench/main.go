@@ -27,6 +27,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{"full", "Full sync", fullSync},
 	{"shapes", "CPU per row on other shapes", otherShapes},
+	{"rules", "CPU per row with exclude, hash and json", underRules},
 	{"latency", "Distant backends", distantBackends},
 	{"skew", "Skewed keys", skewedKeys},
 	{"growth", "Ten times the entities", growth},

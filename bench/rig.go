@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/kindsync/kindsync/bench/workload"
 	"github.com/kindsync/kindsync/internal/sandbox"
 	bigquerystandin "github.com/kindsync/kindsync/internal/sandbox/bigquery"
 	datastorestandin "github.com/kindsync/kindsync/internal/sandbox/datastore"
@@ -87,17 +88,23 @@ func (r *rig) withLatency(d time.Duration, work func() (sample, error)) (sample,
 	return work()
 }
 
+func (r *rig) environment() map[string]string {
+	environment := r.backends.Environment()
+	environment["HASH_KEY"] = workload.HashKey
+	return environment
+}
+
 // withService runs work on a fresh instance of the service. label goes into the name of its profile.
 func (r *rig) withService(ctx context.Context, label string, work func(*process) (sample, error)) (sample, error) {
 	cmd := exec.Command(r.programs.service)
 	if r.profileDir != "" {
 		cmd.Args = append(cmd.Args, filepath.Join(r.profileDir, r.unique(r.scenario+"_"+label)+".prof"))
 	}
-	return serve(ctx, cmd, r.backends.Environment(), work)
+	return serve(ctx, cmd, r.environment(), work)
 }
 
 func (r *rig) withBaseline(ctx context.Context, work func(*process) (sample, error)) (sample, error) {
-	return serve(ctx, exec.Command(r.programs.baseline), r.backends.Environment(), work)
+	return serve(ctx, exec.Command(r.programs.baseline), r.environment(), work)
 }
 
 // timed measures work, and what it asks of Datastore.

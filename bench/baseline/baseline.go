@@ -36,6 +36,7 @@ type baseline struct {
 // A job is one kind to copy.
 type job struct {
 	Kind, Dataset, Table string
+	rules                rules // only appendRanges applies them
 }
 
 // Serve answers the benchmark's requests until the process is stopped.
@@ -90,7 +91,7 @@ func (b *baseline) sync(method func(context.Context, job, []keyRange) error) fun
 		if err != nil {
 			return err
 		}
-		j := job{Kind: r.FormValue("kind"), Dataset: r.FormValue("dataset"), Table: r.FormValue("table")}
+		j := job{Kind: r.FormValue("kind"), Dataset: r.FormValue("dataset"), Table: r.FormValue("table"), rules: rulesOf(r)}
 		ranges, err := b.split(r.Context(), j.Kind, workers)
 		if err != nil {
 			return err

@@ -42,8 +42,12 @@ func (b *baseline) appendRanges(ctx context.Context, j job, ranges []keyRange) e
 			return err
 		}
 		defer stream.Close()
-		out := &appender{stream: stream}
+		out, editor := &appender{stream: stream}, newEditor(j.rules, b.config.HashKey.Bytes())
 		err = b.scan(ctx, r.query(j.Kind), func(key *datastore.Key, properties []datastore.Property) error {
+			properties, err := editor.edit(properties)
+			if err != nil {
+				return err
+			}
 			row, err := encoder.encode(key, properties)
 			if err != nil {
 				return err

@@ -18,12 +18,17 @@ import (
 
 // ChecksumSQL returns a query for a table's count of rows and the sum of their digests.
 func (s Shape) ChecksumSQL(table string) string {
+	text := recordSQL("t", s.kept())
+	if len(s.rules.exclude) > 0 {
+		// An excluded name has no column to ask for, so the whole row is searched, with its overflow.
+		text += fmt.Sprintf(`, IF(REGEXP_CONTAINS(TO_JSON_STRING(t), '"(%s)":'), 'leaked', '')`, strings.Join(s.rules.exclude, "|"))
+	}
 	return fmt.Sprintf("SELECT COUNT(*), IFNULL(SUM(CAST(CONCAT('0x', SUBSTR(TO_HEX(MD5(CONCAT(CAST(t.__id__ AS STRING), %s))), 1, 8)) AS INT64)), 0) FROM `%s` AS t",
-		recordSQL("t", s.fields), table)
+		text, table)
 }
 
 func (s Shape) digest(id int64, values properties) int64 {
-	sum := md5.Sum(appendRecord(strconv.AppendInt(make([]byte, 0, 2048), id, 10), s.fields, values))
+	sum := md5.Sum(appendRecord(strconv.AppendInt(make([]byte, 0, 2048), id, 10), s.kept(), s.published(values)))
 	return int64(binary.BigEndian.Uint32(sum[:]))
 }
 
@@ -67,6 +72,8 @@ func (f *field) valueSQL(column string) string {
 		return fmt.Sprintf("IFNULL(CAST(%s AS STRING), JSON_VALUE(t.__overflow__, '$.%s.stringValue'))", column, f.name)
 	case f.typ == bigquery.RecordFieldType:
 		return recordSQL(column, f.members)
+	case f.typ == bigquery.JSONFieldType:
+		return fmt.Sprintf("TO_JSON_STRING(%s)", column)
 	case f.typ == bigquery.BytesFieldType:
 		return fmt.Sprintf("TO_HEX(MD5(%s))", column)
 	case f.typ == bigquery.FloatFieldType:

@@ -94,6 +94,8 @@ func (f *field) value(r *rand.Rand) *pb.Value {
 		v.ValueType = &pb.Value_StringValue{StringValue: phrase(r, size)}
 	case bigquery.BytesFieldType:
 		v.ValueType = &pb.Value_BlobValue{BlobValue: noise[r.IntN(len(noise)-size):][:size]}
+	case bigquery.JSONFieldType:
+		v.ValueType, v.ExcludeFromIndexes = &pb.Value_BlobValue{BlobValue: appendPython(nil, shopperState(r))}, true
 	case bigquery.IntegerFieldType:
 		v.ValueType = &pb.Value_IntegerValue{IntegerValue: r.Int64N(2<<r.IntN(48)) - 2}
 		if r.Float64() < f.stray {

@@ -7,10 +7,11 @@ import (
 	"cloud.google.com/go/bigquery"
 )
 
-// A Shape describes the entities of a kind.
+// A Shape describes the entities of a kind, and the rules that it is synced under.
 type Shape struct {
 	Name   string
 	fields []field
+	rules  rules
 }
 
 // A field is a property and its column.
@@ -38,6 +39,9 @@ func double(name string) field  { return field{name: name, typ: bigquery.FloatFi
 func boolean(name string) field { return field{name: name, typ: bigquery.BooleanFieldType} }
 func instant(name string) field { return field{name: name, typ: bigquery.TimestampFieldType} }
 
+// document is a blob of JSON text, as ndb's JsonProperty stores it.
+func document(name string) field { return field{name: name, typ: bigquery.JSONFieldType} }
+
 func record(name string, members ...field) field {
 	return field{name: name, typ: bigquery.RecordFieldType, members: members}
 }
@@ -52,32 +56,38 @@ const UpdatedField = "updated"
 
 // The shapes.
 var (
-	Flat = Shape{"flat", []field{
+	Flat = Shape{Name: "flat", fields: []field{
 		text("email", 12, 40), text("name", 4, 30), text("status", 3, 10), text("country", 2, 2),
 		text("title", 10, 90), text("url", 20, 120).missing(0.1), text("description", 40, 560), text("note", 0, 160).missing(0.3),
 		text("tags", 3, 12).upTo(5), blob("token", 16, 48).missing(0.1),
 		integer("account"), integer("quantity"), integer("visits").missing(0.2), double("price"), double("score").missing(0.1),
 		boolean("active"), boolean("verified"), instant("created"), instant(UpdatedField), instant("expires").missing(0.3),
 	}}
-	Nested = Shape{"deeply nested", []field{
+	Nested = Shape{Name: "deeply nested", fields: []field{
 		text("number", 6, 14), instant("placed"), record("customer", text("name", 4, 30), address("billing"), address("shipping").missing(0.3)),
 		record("lines", text("sku", 6, 14), integer("quantity"), record("price", double("amount"), text("currency", 3, 3))).upTo(6),
 		chain(8),
 	}}
-	Wide   = Shape{"300-column", columns(300)}
-	Dotted = Shape{"dotted legacy", []field{
+	Wide   = Shape{Name: "300-column", fields: columns(300)}
+	Dotted = Shape{Name: "dotted legacy", fields: []field{
 		text("number", 6, 14), instant("placed"), text("note", 0, 200).missing(0.3),
 		record("customer", text("name", 4, 30), text("email", 12, 40), address("address")).flattened(),
 		record("payment", text("method", 3, 10), double("amount"), instant("settled").missing(0.2)).flattened(),
 		record("lines", text("sku", 6, 14), text("title", 10, 60), integer("quantity"), double("price")).upTo(6).flattened(),
 	}}
-	Blobs    = Shape{"100 KB blob", []field{text("name", 8, 60), instant("uploaded"), blob("content", 50_000, 150_000)}}
-	Overflow = Shape{"overflow-heavy", []field{
+	Blobs    = Shape{Name: "100 KB blob", fields: []field{text("name", 8, 60), instant("uploaded"), blob("content", 50_000, 150_000)}}
+	Overflow = Shape{Name: "overflow-heavy", fields: []field{
 		text("name", 4, 30), text("description", 40, 400), instant("created"), double("price"),
 		integer("zip").strays(0.3), integer("phone").strays(0.4), integer("age").strays(0.2), integer("owner").strays(0.3),
 		integer("size").strays(0.3), integer("rank").strays(0.3), integer("code").strays(0.4), integer("year").strays(0.2),
 	}}
-	Largest = Shape{"1 MB blob", []field{text("name", 8, 60), blob("content", 950_000, 1_040_000)}}
+	Largest = Shape{Name: "1 MB blob", fields: []field{text("name", 8, 60), blob("content", 950_000, 1_040_000)}}
+
+	Documents = Shape{Name: "1 KB of JSON", rules: rules{json: []string{"state"}}, fields: []field{
+		text("owner", 12, 40), integer("revision"), boolean("active"), instant("created"), instant(UpdatedField), document("state"),
+	}}
+	RedactedDocuments = Documents.with(rules{json: []string{"state"}, exclude: []string{"phone"}})
+	RedactedFlat      = Flat.with(rules{exclude: []string{"note", "token"}, hash: []string{"email", "name"}})
 )
 
 func address(name string) field {
@@ -105,7 +115,7 @@ func columns(n int) []field {
 // Schema is the table that a baseline fills. It has fewer system columns than the service's.
 func (s Shape) Schema() bigquery.Schema {
 	system := []field{text("__key__", 0, 0), integer("__id__"), instant("__timestamp__"), {name: "__overflow__", typ: bigquery.JSONFieldType}}
-	return schemaOf(append(system, s.fields...))
+	return schemaOf(append(system, s.kept()...))
 }
 
 func schemaOf(fields []field) (schema bigquery.Schema) {
