@@ -1,7 +1,6 @@
 package jsonscan
 
 import (
-	"bytes"
 	"hash/maphash"
 	"slices"
 	"unicode/utf8"
@@ -41,12 +40,21 @@ func (c *Checker) value(at, depth int) int {
 		return c.container(at, depth, '}')
 	case '[':
 		return c.container(at, depth, ']')
+	case 't':
+		return c.literal(at, "true")
+	case 'f':
+		return c.literal(at, "false")
+	case 'n':
+		return c.literal(at, "null")
 	}
-	end := WordEnd(c.text, at)
-	if word := c.text[at:end]; string(word) != "true" && string(word) != "false" && string(word) != "null" && !isExactNumber(word) {
-		return -1
+	return numberEnd(c.text, at)
+}
+
+func (c *Checker) literal(at int, word string) int {
+	if end := at + len(word); end <= len(c.text) && string(c.text[at:end]) == word {
+		return end
 	}
-	return end
+	return -1
 }
 
 func (c *Checker) container(at, depth int, closer byte) int {
@@ -73,11 +81,26 @@ func (c *Checker) container(at, depth int, closer byte) int {
 	}
 	names := c.names[outer:]
 	c.names = c.names[:outer]
-	slices.Sort(names)
-	if at >= len(text) || text[at] != closer || len(slices.Compact(names)) < len(names) {
+	if at >= len(text) || text[at] != closer || hasRepeats(names) {
 		return -1
 	}
 	return at + 1
+}
+
+// hasRepeats sorts only if two hashes share a byte, which in a small object is rare.
+func hasRepeats(hashes []uint64) bool {
+	var seen [4]uint64
+	var shared uint64
+	for _, h := range hashes {
+		word, bit := &seen[h>>6%4], uint64(1)<<(h%64)
+		shared |= *word & bit
+		*word |= bit
+	}
+	if shared == 0 {
+		return false
+	}
+	slices.Sort(hashes)
+	return len(slices.Compact(hashes)) < len(hashes)
 }
 
 // name reads a member's name and its colon. Two names that share a hash by chance only send a value to overflow.
@@ -96,22 +119,16 @@ func (c *Checker) name(at int) int {
 	return SkipSpace(c.text, at+1)
 }
 
-var stopsString = func() (table [256]bool) {
-	for c := range table {
-		table[c] = c < ' ' || c == '"' || c == '\\'
-	}
-	return table
-}()
-
 func (c *Checker) string(at int) (end int, content []byte) {
-	text, plain := c.text, at+1
-	for plain < len(text) && !stopsString[text[plain]] {
-		plain++
-	}
+	text := c.text
+	plain := plainEnd(text, at+1)
 	if plain < len(text) && text[plain] == '"' {
 		return plain + 1, text[at+1 : plain]
 	}
-	if end, _ = StringEnd(text, at); end < 0 || bytes.ContainsFunc(text[plain:end], func(r rune) bool { return r < ' ' }) {
+	for plain < len(text) && text[plain] == '\\' {
+		plain = plainEnd(text, plain+2)
+	}
+	if end = plain + 1; plain >= len(text) || text[plain] != '"' {
 		return -1, nil
 	}
 	var exact bool

@@ -5,32 +5,43 @@ import (
 	"strconv"
 )
 
-// A double holds any decimal of this many digits, and a 64-bit integer more.
-const safeDigits = 15
+// Any number of this many digits fits in a double, or in a 64-bit integer.
+const (
+	doubleDigits  = 15
+	integerDigits = 18
+)
 
-// isExactNumber reports whether word is a JSON number that is a 64-bit integer, or
-// else a decimal that reads the same after it has been a double.
-func isExactNumber(word []byte) bool {
-	unsigned := bytes.TrimPrefix(word, []byte("-"))
+// numberEnd returns the index after the number at an index. It returns -1 unless that
+// is a 64-bit integer, or else a decimal that reads the same after it has been a double.
+func numberEnd(text []byte, at int) int {
+	unsigned := bytes.TrimPrefix(text[at:], []byte("-"))
 	whole, rest := cutDigits(unsigned)
 	if len(whole) == 0 || whole[0] == '0' && len(whole) > 1 {
-		return false
+		return -1
 	}
-	if len(rest) == 0 {
-		return len(whole) <= safeDigits || fits64Bits(string(word))
-	}
-	if rest[0] == '.' {
-		var fraction []byte
+	var fraction []byte
+	if len(rest) > 0 && rest[0] == '.' {
 		if fraction, rest = cutDigits(rest[1:]); len(fraction) == 0 {
-			return false
-		}
-		if len(rest) == 0 && len(whole)+len(fraction) <= safeDigits {
-			return true
+			return -1
 		}
 	}
-	if len(rest) > 0 && rest[0]|0x20 != 'e' {
-		return false
+	end, exact := len(text)-len(rest), false
+	switch {
+	case len(rest) > 0 && rest[0]|0x20 == 'e':
+		end = WordEnd(text, end)
+		exact = survivesDouble(text[len(text)-len(unsigned) : end])
+	case fraction == nil:
+		exact = len(whole) <= integerDigits || fits64Bits(string(text[at:end]))
+	default:
+		exact = len(whole)+len(fraction) <= doubleDigits || survivesDouble(text[len(text)-len(unsigned):end])
 	}
+	if !exact {
+		return -1
+	}
+	return end
+}
+
+func survivesDouble(unsigned []byte) bool {
 	f, err := strconv.ParseFloat(string(unsigned), 64) // it checks the exponent
 	var shortest, given, held [32]byte
 	return err == nil && bytes.Equal(significant(given[:0], unsigned), significant(held[:0], strconv.AppendFloat(shortest[:0], f, 'e', -1, 64)))

@@ -2,7 +2,6 @@ package redact
 
 import (
 	"errors"
-	"slices"
 
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 	"google.golang.org/protobuf/proto"
@@ -68,7 +67,7 @@ func (f *Filter) entity(dst, msg []byte, at *place, in nesting) (_ []byte, left 
 }
 
 func (f *Filter) property(dst, whole, entry []byte, parent *place, in nesting) ([]byte, error) {
-	name, v, err := readProperty(entry)
+	name, msg, err := wire.SplitProperty(entry)
 	if err != nil {
 		return dst, err
 	}
@@ -78,11 +77,15 @@ func (f *Filter) property(dst, whole, entry []byte, parent *place, in nesting) (
 	} else if at = f.places.insideValue(parent, name); at == nil {
 		return dst, errTooDeep
 	}
-	switch {
-	case at.Drop:
+	if at.Drop {
 		f.drop()
 		return dst, nil
-	case v.staysAt(at) && !at.hashesName:
+	}
+	var v value
+	if err := v.read(msg); err != nil {
+		return dst, err
+	}
+	if v.staysAt(at) && !at.hashesName {
 		return append(dst, whole...), nil
 	}
 
@@ -93,7 +96,7 @@ func (f *Filter) property(dst, whole, entry []byte, parent *place, in nesting) (
 		return dst, nil
 	}
 	out, valueStart := wire.Begin(wire.End(out, nameStart), valueTag)
-	if out, result, err = f.value(out, v, at, in); err != nil || result == gone {
+	if out, result, err = f.value(out, &v, at, in); err != nil || result == gone {
 		return out[:len(dst)], err
 	}
 	if parent == &f.places.root && len(out) > maxEntityBytes && len(out)-len(dst) > len(whole) {
@@ -128,51 +131,31 @@ type value struct {
 	tag          uint64
 }
 
-func readProperty(entry []byte) (name []byte, v value, err error) {
-	var msg []byte
-	fields := wire.FieldsOf(entry)
-	for fields.Next() {
-		switch {
-		case fields.Tag() == nameTag:
-			name = fields.Content()
-		case fields.Tag() == valueTag && msg == nil:
-			msg = fields.Content()
-		case fields.Tag() == valueTag:
-			msg = slices.Concat(msg, fields.Content()) // that is how protobuf merges messages
-		}
-	}
-	if err := fields.Err(); err != nil {
-		return nil, v, err
-	}
-	v, err = readValue(msg)
-	return name, v, err
-}
-
-func readValue(msg []byte) (value, error) {
-	v, types, err := findType(msg)
+func (v *value) read(msg []byte) error {
+	types, err := v.findType(msg)
 	if err != nil || types <= 1 {
-		return v, err
+		return err
 	}
 	// Datastore never writes two, so the library may work out which one counts.
 	var merged datastorepb.Value
 	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(msg, &merged); err != nil {
-		return v, err
+		return err
 	}
 	if msg, err = proto.Marshal(&merged); err == nil {
-		v, _, err = findType(msg)
+		_, err = v.findType(msg)
 	}
-	return v, err
+	return err
 }
 
-func findType(msg []byte) (v value, types int, err error) {
-	v = value{msg: msg, tag: nullTag}
+func (v *value) findType(msg []byte) (types int, err error) {
+	v.msg, v.tag = msg, nullTag
 	fields := wire.FieldsOf(msg)
 	for fields.Next() {
 		if tag := fields.Tag(); tag != meaningTag && tag != unindexedTag {
 			v.tag, v.content, types = tag, fields.Content(), types+1
 		}
 	}
-	return v, types, fields.Err()
+	return types, fields.Err()
 }
 
 // staysAt reports whether there is certainly nothing to do to the value.
@@ -191,7 +174,7 @@ func (v *value) staysAt(at *place) bool {
 }
 
 // value appends the content of a Value message.
-func (f *Filter) value(dst []byte, v value, at *place, in nesting) (_ []byte, _ outcome, err error) {
+func (f *Filter) value(dst []byte, v *value, at *place, in nesting) (_ []byte, _ outcome, err error) {
 	switch isBytes := v.tag == stringTag || v.tag == blobTag; {
 	case v.staysAt(at):
 		return append(dst, v.msg...), same, nil
@@ -211,7 +194,7 @@ func (f *Filter) value(dst []byte, v value, at *place, in nesting) (_ []byte, _ 
 }
 
 // container appends an entity or an array. One that has lost all that it held is gone too.
-func (f *Filter) container(dst []byte, v value, at *place, in nesting) (_ []byte, _ outcome, err error) {
+func (f *Filter) container(dst []byte, v *value, at *place, in nesting) (_ []byte, _ outcome, err error) {
 	if in.depth > jsonscan.MaxDepth {
 		return dst, gone, errTooDeep
 	}
@@ -243,14 +226,14 @@ func (f *Filter) elements(dst, msg []byte, at *place, in nesting) (_ []byte, lef
 		if fields.Tag() != elementTag {
 			continue
 		}
-		v, err := readValue(fields.Content())
-		if err != nil {
+		var v value
+		if err := v.read(fields.Content()); err != nil {
 			return dst, left, err
 		}
 		var start int
 		var result outcome
 		dst, start = wire.Begin(dst, elementTag)
-		switch dst, result, err = f.value(dst, v, at, in); {
+		switch dst, result, err = f.value(dst, &v, at, in); {
 		case err != nil:
 			return dst, left, err
 		case result == gone && v.tag == entityTag:
@@ -269,7 +252,7 @@ func (f *Filter) elements(dst, msg []byte, at *place, in nesting) (_ []byte, lef
 }
 
 // appendAttributes appends the fields of v that do not give its type.
-func appendAttributes(dst []byte, v value) []byte {
+func appendAttributes(dst []byte, v *value) []byte {
 	for fields := wire.FieldsOf(v.msg); fields.Next(); {
 		if fields.Tag() != v.tag {
 			dst = append(dst, fields.Whole()...)

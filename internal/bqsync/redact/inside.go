@@ -18,7 +18,7 @@ import (
 const maxLayers = 8
 
 // stringOrBlob appends the content of the Value message that takes v's place, or of v itself.
-func (f *Filter) stringOrBlob(dst []byte, v value, at *place, in nesting) ([]byte, outcome) {
+func (f *Filter) stringOrBlob(dst []byte, v *value, at *place, in nesting) ([]byte, outcome) {
 	format := content.OfText
 	if v.tag == blobTag {
 		format = content.Of

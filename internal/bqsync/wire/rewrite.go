@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"errors"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -18,7 +19,7 @@ func FieldsOf(msg []byte) Fields { return Fields{c: cursor{msg: msg}} }
 // Next moves to the next field. It returns false at the end of the message, and at a fault.
 func (f *Fields) Next() bool {
 	f.start = f.c.at
-	return f.c.next()
+	return f.c.nextShort(entryTag) || f.c.next()
 }
 
 // Tag returns the field's number and wire type, as protobuf encodes them.
@@ -32,6 +33,24 @@ func (f *Fields) Whole() []byte { return f.c.msg[f.start:f.c.at] }
 
 // Err returns ErrMalformed if Next stopped at a fault.
 func (f *Fields) Err() error { return f.c.err() }
+
+// SplitProperty returns the name and the Value message in one entry of an entity's properties.
+func SplitProperty(entry []byte) (name, value []byte, err error) {
+	if name, value, err = readEntry(entry); !errors.Is(err, errRepeated) {
+		return name, value, err
+	}
+	// The last name counts, and the values merge.
+	c := cursor{msg: entry}
+	for c.next() {
+		switch c.tag {
+		case 1<<3 | delimited:
+			name = c.bytes()
+		case 2<<3 | delimited:
+			value = append(value, c.bytes()...)
+		}
+	}
+	return name, value, c.err()
+}
 
 // AppendBytes appends a field that has a length.
 func AppendBytes(dst []byte, tag uint64, b []byte) []byte {
