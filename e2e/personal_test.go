@@ -53,6 +53,9 @@ func TestPicklesAreWithheldUntilRawNamesThem(t *testing.T) {
 	e := withKeptRows(t, func(id int) props { return props{"n": id, "state": aPickle} })
 	const pickles = "SELECT COUNT(state) FROM $T"
 	e.Post(syncKind, "exclude=ssn").WantError(http.StatusConflict, "clear values in 2 of the rows")
+	var estimate struct{ Warnings []string }
+	e.Post(syncKind, "exclude=ssn", "discardKept=2", "dryRun=true").Decode(&estimate)
+	want(t, "the dry run warns", strings.Contains(fmt.Sprint(estimate.Warnings), `"state" is withheld`), true)
 	wantFailed(t, e.Try(syncKind, "exclude=ssn", "raw=state", "maxReads=0"), "maxReads")
 	e.Sync() // raw was not stored, but nobody agreed to clear the kept rows
 	e.WantQuery(pickles, "[[2]]")

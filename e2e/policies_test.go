@@ -146,7 +146,7 @@ func TestAKeptRowsOverflowGoesOnlyWithDiscardKept(t *testing.T) {
 	protect(e, "profile.ssn", mask)
 	flush(e, func() { e.Set(1, props{"rev": 2}) })
 	want(t, "after a flush", states(e, ""), "K failed")
-	e.Post(syncKind).WantError(http.StatusConflict, "1 of the rows")
+	e.Post(syncKind).WantError(http.StatusConflict, "1 of the rows", "profile.ssn", "masking rule")
 	e.Sync("discardKept=1")
 	e.WantQuery(secretsInOverflow, "[[0]]")
 	e.WantQuery("SELECT profile.ssn FROM $T WHERE __id__ = 2", "[[secret]]")
@@ -172,5 +172,52 @@ func TestFieldsWithDifferentTagsCannotShareAColumn(t *testing.T) {
 	e.Sync("json=profile")
 	want(t, "protection", protection(e, "K"), "__overflow__:a profile:a")
 	e.Sync("reset=json")
-	want(t, "protection", protection(e, "K"), "__overflow__:a profile.age:a profile.ssn:a")
+	e.Set(4, props{"rev": 1, "profile": props{"new": 1}})
+	e.Sync()
+	want(t, "protection", protection(e, "K"), "__overflow__:a profile.age:a profile.new:a profile.ssn:a")
+}
+
+func TestATagIsRememberedWhileItsColumnIsGone(t *testing.T) {
+	e := withProfiles(t)
+	protect(e, "profile.ssn", tagA)
+	protect(e, "pin", mask)
+	e.Sync("exclude=ssn,pin")
+	e.Sync("rebuild=true")
+	e.Query("DROP TABLE $T")
+	e.Sync()
+	want(t, "protection without them", protection(e, "K"), "__overflow__:a")
+	e.Sync("reset=exclude")
+	want(t, "protection", protection(e, "K"), "__overflow__:a pin:mask profile.ssn:a")
+}
+
+func TestARecordWithTwoTagsNeverBecomesAMap(t *testing.T) {
+	e := withProfiles(t)
+	protect(e, "profile.ssn", tagA)
+	protect(e, "profile.age", tagB)
+	e.Sync()
+	e.Set(4, props{"profile": props{"a@b.example": 1}})
+	wantFailed(t, e.Try(syncKind, "rebuild=true"), "another policy tag")
+	e.Query("DROP TABLE $T")
+	wantFailed(t, e.Try(syncKind), "another policy tag")
+}
+
+func TestATagThatArrivesWhileATypeChangesSurvives(t *testing.T) {
+	e := withProfiles(t)
+	g := holdBigQueryWhen(e, func(call bigQueryCall) bool { return strings.HasPrefix(call.SQL, "MERGE") })
+	run := e.Begin(syncKind, "rebuild=true")
+	g.reached()
+	protect(e, "profile.ssn", mask)
+	protect(e, "pin", tagA)
+	g.open()
+	e.WantDone(e.Await(run.ID))
+	want(t, "protection", protection(e, "K"), "pin:a profile.ssn:mask")
+}
+
+func TestARunWarnsOfATagThatIsGone(t *testing.T) {
+	e := withProfiles(t)
+	copyTable(e, "K", "K_old")
+	protect(e, "pin", tagA)
+	e.Sync("mode=full")
+	copyTable(e, "K_old", "K")
+	wantWarning(t, e.Sync(), `"pin" no longer has`)
 }

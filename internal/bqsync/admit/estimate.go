@@ -3,8 +3,10 @@ package admit
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
+	"github.com/kindsync/kindsync/internal/bqsync/redact"
 	"github.com/kindsync/kindsync/internal/bqsync/sample"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/source"
@@ -35,8 +37,8 @@ type Estimate struct {
 
 	// Matches are the patterns that are known to match something.
 	Matches schema.Matches `json:"-"`
-	// Unmatched are those of the Warnings that name the other patterns.
-	Unmatched []string `json:"-"`
+	// OfRules are those of the Warnings that name the other patterns, or what would be withheld.
+	OfRules []string `json:"-"`
 }
 
 // Estimate checks a request for one table as Submit would, and writes nothing.
@@ -61,11 +63,15 @@ func (g *Gate) Estimate(ctx context.Context, request plan.Request) (*Estimate, e
 	}
 	e.Entities, e.BilledReads, e.BigQueryBytes, e.Dollars = m.Entities, used.BilledReads, used.BigQueryBytes, used.Dollars()
 	e.Assumptions = append(e.Assumptions, assumptions...)
-	if e.Matches, err = g.matches(ctx, c, head); err != nil {
+	withheld, err := g.tryRules(ctx, c, head, &e.Matches)
+	if err != nil {
 		return nil, err
 	}
-	e.Unmatched = p.Unmatched(e.Matches, "a sample of the kind")
-	e.Warnings = append(e.Warnings, e.Unmatched...)
+	e.OfRules = p.Unmatched(e.Matches, "a sample of the kind")
+	for _, w := range withheld {
+		e.OfRules = append(e.OfRules, fmt.Sprintf("In a sample, a value of property %.400q is withheld because %s.", w.Path, w.Reason))
+	}
+	e.Warnings = append(e.Warnings, e.OfRules...)
 	return e, nil
 }
 
@@ -106,26 +112,25 @@ func (c *checked) countOrGuess(ctx context.Context, e *Estimate, parts []source.
 	return count, err
 }
 
-// matches finds the patterns that match something. It pays for a larger sample only if a given pattern has not matched in what it has.
-func (g *Gate) matches(ctx context.Context, c *checked, head *sample.Head) (schema.Matches, error) {
+// tryRules finds the patterns that match something, and the values that would be withheld.
+// It pays for a larger sample only if a given pattern has not matched in what it has.
+func (g *Gate) tryRules(ctx context.Context, c *checked, head *sample.Head, found *schema.Matches) ([]redact.Withholding, error) {
 	rules, err := c.plan.Settings.Rules()
 	if err != nil {
-		return schema.Matches{}, err
-	}
-	found := c.in.Table.Published.Matches.With(rules.MatchesIn(c.destination.Columns))
-	add := func(profile *schema.Profile) {
-		found = found.With(profile.Matches()).With(rules.MatchesIn(schema.Extend(nil, profile, rules)))
+		return nil, err
 	}
 	profile := schema.NewProfile(rules.WithKey(g.Config.HashKey.Bytes()))
+	note := func() {
+		*found = found.With(profile.Matches()).With(rules.MatchesIn(schema.Extend(nil, profile, rules)))
+	}
+	*found = c.in.Table.Published.Matches.With(rules.MatchesIn(c.destination.Columns))
 	if err := sample.Observe(profile, head.Pages...); err != nil {
-		return found, err
+		return nil, err
 	}
-	add(profile)
-	missing := c.in.Request.Change().Values.Spec().Matchable().Combine(found, table.Subtract)
-	if missing.Differing(schema.Matches{}) == "" {
-		return found, nil
+	note()
+	if missing := c.in.Request.Change().Values.Spec().Matchable().Combine(*found, table.Subtract); missing.Differing(schema.Matches{}) != "" {
+		err = sample.Profile(ctx, g.Slots, c.reader, c.plan.Scope(), profile)
+		note()
 	}
-	err = sample.Profile(ctx, g.Slots, c.reader, c.plan.Scope(), profile)
-	add(profile)
-	return found, err
+	return profile.Withheld(), err
 }

@@ -15,7 +15,8 @@ const MaxInflated = 6 << 20
 // What can go wrong with a compressed value.
 var (
 	ErrTooLarge = errors.New("it inflates past the limit")
-	ErrBroken   = errors.New("it is broken, or has other bytes after it")
+	ErrBroken   = errors.New("it is broken")
+	ErrFollowed = errors.New("other bytes follow it")
 )
 
 // An Inflater reads compressed values, and reuses its memory. The zero Inflater is ready for use, by one goroutine.
@@ -39,11 +40,16 @@ func (z *Inflater) Inflate(dst, stored []byte, format Format) ([]byte, error) {
 	switch {
 	case size > MaxInflated:
 		return out.Bytes(), ErrTooLarge
-	case err != nil || z.source.Len() > 0:
+	case err != nil:
 		return out.Bytes(), ErrBroken
+	case z.source.Len() > 0:
+		return out.Bytes(), ErrFollowed
 	}
 	return out.Bytes(), nil
 }
+
+// Followers returns the bytes of stored that gave ErrFollowed.
+func (z *Inflater) Followers(stored []byte) []byte { return stored[len(stored)-z.source.Len():] }
 
 func (z *Inflater) open(format Format) (_ io.Reader, err error) {
 	switch {

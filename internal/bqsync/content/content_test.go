@@ -20,9 +20,13 @@ func TestFormats(t *testing.T) {
 		"r\x09\x1a\x01n\x20\x00\x2a\x02\x08\x01": content.LegacyEntity,
 		"\x80\x02}q\x00.":                        content.Pickle, "\x80\x05\x95.": content.Pickle, "(dp0\nS'a'\np1\nI1\ns.": content.Pickle, "}q\x01U\x01aK\x01s.": content.Pickle,
 		"ccopy_reg\n_reconstructor\np0\n.": content.Pickle, "(i__main__\nC\np0\n.": content.Pickle,
+		"\x80\x04\x95\x20\x00\x00\x00\x00\x00\x00\x00cut short": content.Pickle, "\x80\x02K\x01}q\x00": content.Pickle, "\u0080\x02}q\x00.": content.Pickle, "((dp0\nVssn": content.Pickle, "(U\x03ssnq\x00": content.Pickle,
+		"V{\"ssn\": 1}\np0\n.": content.Pickle, "X\x01\x00\x00\x00aq\x00.": content.Pickle, "(dVssn\nI1\ns.\n": content.Pickle, "S'{}'\n.": content.Pickle,
+		"c__builtin__\nset\np0\n": content.Pickle, "(question)": content.Other, "Very good\n.": content.Other, "So it goes.": content.Other, "cat\ndog\n": content.Other,
+		"\xff\xfe{\x00\"\x00s\x00s\x00n\x00\"\x00:\x00": content.WideJSON, "\x00\x00\x00[\x00\x00\x00{\x00\x00\x00}\x00\x00\x00]": content.WideJSON,
 		"\xac\xed\x00\x05sr": content.Java,
 		"":                   content.Other, "{": content.Other, "  ": content.Other, "just text": content.Other, "(in short) it works.": content.Other,
-		"x^2": content.Zlib, "\x89PNG": content.Other, "\x80\x02 with no stop": content.Other, "\nnew line": content.Other,
+		"x^2": content.Zlib, "\x89PNG": content.Other, "\x80\x02 is no opcode": content.Other, "\nnew line": content.Other,
 	} {
 		if got := content.Of([]byte(b)); got != want {
 			t.Errorf("%q has format %d, want %d", b, got, want)
@@ -43,8 +47,9 @@ func TestInflateUndoesDeflate(t *testing.T) {
 			stored []byte
 			want   error
 		}{
-			"sound": {stored, nil}, "cut": {stored[:len(stored)-1], content.ErrBroken}, "followed": {append(bytes.Clone(stored), 1), content.ErrBroken},
-			"huge": {de.Deflate(nil, append([]byte("text"), make([]byte, content.MaxInflated)...), format), content.ErrTooLarge},
+			"sound": {stored, nil}, "cut": {stored[:len(stored)-1], content.ErrBroken},
+			"followed": {append(bytes.Clone(stored), 1), map[content.Format]error{content.Zlib: content.ErrFollowed, content.Gzip: content.ErrBroken}[format]},
+			"huge":     {de.Deflate(nil, append([]byte("text"), make([]byte, content.MaxInflated)...), format), content.ErrTooLarge},
 		} {
 			if got, err := in.Inflate([]byte("old "), tc.stored, format); !errors.Is(err, tc.want) || !bytes.HasPrefix(got, []byte("old text")) {
 				t.Errorf("format %d, %s: %.20q, %v", format, name, got, err)
@@ -62,4 +67,17 @@ func TestNamesThatAreData(t *testing.T) {
 			t.Errorf("%q is data: %v", name, got)
 		}
 	}
+}
+
+// FuzzTextPattern checks that a query for strings with a format cannot pass one over.
+func FuzzTextPattern(f *testing.F) {
+	for _, text := range []string{"(dVssn\nI1\ns.\n", "V{}\n.", "U\x02{}.", "S'a'\np0\n", "T\x01\x00\x00\x00aq\x01", "ca\nb\np1\n", " [1]"} {
+		f.Add(text)
+	}
+	screen := regexp.MustCompile(content.TextPattern)
+	f.Fuzz(func(t *testing.T, text string) {
+		if utf8.ValidString(text) && content.OfText([]byte(text)) != content.Other && !screen.MatchString(text) {
+			t.Errorf("TextPattern misses %q", text)
+		}
+	})
 }

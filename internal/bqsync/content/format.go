@@ -3,7 +3,7 @@ package content
 
 import (
 	"bytes"
-	"slices"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -16,8 +16,9 @@ type Format uint8
 
 // The formats.
 const (
-	Other Format = iota
-	JSON         // an object, an array or a string
+	Other    Format = iota
+	JSON            // an object, an array or a string
+	WideJSON        // in UTF-16 or UTF-32
 	Zlib
 	Gzip
 	Entity       // a message of Datastore's v1 API
@@ -30,11 +31,12 @@ const (
 func (f Format) IsCompressed() bool { return f == Zlib || f == Gzip }
 
 // TextPattern is a regular expression for finding, with SQL, the strings that may have a format.
-const TextPattern = `^[\s\x{FEFF}]*["{\[]|\x1a|^(\([dilSV]|c[\w.]+\n|[}\]]q)(?s:.*)\.$`
+const TextPattern = `^(?:[\s\x{FEFF}]*["{\[]|[(}\])\x00\x{80}]|c[\w.]+\n|S["\x27]|[UV].?[{\[])|\x1a|\x00|p[01]\n|q\x01|^[UV](?s:.*)\n\.\s*$`
 
 // MayBegin says which bytes a format can begin with.
 var MayBegin = func() (table [256]bool) {
-	for _, c := range []byte("{[\" \t\r\n\xef" + "\x08\x18(8HXhx\x1f" + "\x1ajrz\x82" + "\x80c}]\xac") {
+	const json, wide, compressed, entity, object = "{[\" \t\r\n\xef", "\x00\xfe\xff", "\x08\x18(8HXhx\x1f", "\x1ajrz\x82", "\x80\xc2\xac"
+	for _, c := range []byte(json + wide + compressed + entity + object + firstOpcodes) {
 		table[c] = true
 	}
 	return table
@@ -47,6 +49,8 @@ func OfText(text []byte) Format {
 		return Other
 	case isEntity(text):
 		return Entity
+	case isWideJSON(text):
+		return WideJSON
 	case jsonscan.Opens(text, jsonscan.Start(text)):
 		return JSON
 	case isPickle(text):
@@ -78,10 +82,11 @@ const (
 	keyTag        = 1<<3 | 2
 	propertyTag   = 3<<3 | 2
 	nameTag       = 1<<3 | 2
+	valueTag      = 2<<3 | 2
 	legacyNameTag = 3<<3 | 2
 )
 
-// isEntity looks for a first property with a name, after the key if there is one.
+// isEntity looks for a first property with a name and a value, after the key if there is one.
 func isEntity(b []byte) bool {
 	if b[0] == keyTag {
 		_, size := protowire.ConsumeBytes(b[1:])
@@ -94,21 +99,25 @@ func isEntity(b []byte) bool {
 		return false
 	}
 	_, size := protowire.ConsumeVarint(b[1:])
-	return size > 0 && len(b) > 1+size && b[1+size] == nameTag
-}
-
-// How a dict, a list, a tuple or an object begins in pickle's protocols 0 and 1, which have no header.
-var oldPickles = []string{"(dp", "(lp", "(i", "(S'", "(V", "}q", "]q", "ccopy_reg\n", "ccopyreg\n", "ccollections\n", "c__main__\n"}
-
-func isPickle(b []byte) bool {
-	const protocol, stop = 0x80, '.'
-	if b[len(b)-1] != stop {
+	if size < 0 || len(b) <= 1+size || b[1+size] != nameTag {
 		return false
 	}
-	if b[0] == protocol {
-		return 2 <= b[1] && b[1] <= 5
+	property := b[2+size:]
+	name, size := protowire.ConsumeBytes(property)
+	return size > 0 && size < len(property) && property[size] == valueTag && utf8.Valid(name)
+}
+
+// isWideJSON looks for the start of an object or an array among the zero bytes and the byte-order mark of UTF-16 or UTF-32.
+func isWideJSON(b []byte) bool {
+	const examined = 16
+	if len(b) < examined || bytes.Count(b[:examined], []byte{0}) < examined/4 {
+		return false
 	}
-	// Unlike a sentence in brackets, a pickle numbers its first object on a line or in a byte of its own.
-	return slices.ContainsFunc(oldPickles, func(start string) bool { return bytes.HasPrefix(b, []byte(start)) }) &&
-		(bytes.Contains(b, []byte("p0\n")) || bytes.Contains(b, []byte("p1\n")) || bytes.Contains(b, []byte("q\x00")) || bytes.Contains(b, []byte("q\x01")))
+	var narrow []byte
+	for _, c := range b[:examined] {
+		if c != 0 && c < 0xfe {
+			narrow = append(narrow, c)
+		}
+	}
+	return len(narrow) > 1 && (narrow[0] == '{' || narrow[0] == '[') && (jsonscan.Opens(narrow, 1) || jsonscan.IsSpace(narrow[1]))
 }

@@ -27,6 +27,9 @@ func (e *Engine) extend(ctx context.Context, run *runstate.Run) error {
 	if err != nil {
 		return err
 	}
+	if err := d.CheckPolicies(columns); err != nil {
+		return err
+	}
 	ref, changes := run.Request.Table, schema.Compare(staging.schema, columns)
 	reread := warehouse.Reread{
 		Staged:     warehouse.Table{Ref: ref.Staging(staging.table), Columns: staging.schema.Staging()},

@@ -68,12 +68,12 @@ func (e *Engine) finish(ctx context.Context, run *runstate.Run) error {
 	return nil
 }
 
-// ignoreProblem keeps a permanent error from holding up a run that is ending anyway.
+// ignoreProblem keeps a permanent error from holding up a run that is past stopping.
 func ignoreProblem(ctx context.Context, err error) error {
 	if problem.From(err) == nil {
 		return err
 	}
-	slog.WarnContext(ctx, "part of a run's cleanup was skipped", "error", err)
+	slog.WarnContext(ctx, "one of a run's last steps was skipped", "error", err)
 	return nil
 }
 

@@ -29,11 +29,11 @@ const (
 
 // A planner does a run's Plan phase.
 type planner struct {
-	engine  *Engine
-	run     *runstate.Run
-	stored  runstate.Records
-	rules   *schema.Rules
-	columns *schema.Schema // the table's
+	engine *Engine
+	run    *runstate.Run
+	stored runstate.Records
+	table  *publish.Destination
+	rules  *schema.Rules
 
 	reader     source.Reader // at the run's read time
 	counted    int64         // the reader's billed reads that the run already holds
@@ -142,7 +142,7 @@ func (p *planner) decide(ctx context.Context, d *publish.Destination) error {
 	}
 	err = e.State.Note(ctx, run, func(t *table.Table) {
 		t.Confirm(found)
-		t.RewriteOwed = cmp.Or(t.RewriteOwed, decided.RewriteOwed)
+		t.OweRewrite(decided.RewriteOwed, decided.Rewrites)
 		t.Start(decided.Settings)
 	})
 	if err != nil || found.IsEmpty() {
@@ -167,7 +167,8 @@ func (p *planner) begin(ctx context.Context, d *publish.Destination) (err error)
 			return err
 		}
 	}
-	p.columns, run.Work.TableModified, run.Work.Protection = d.Columns, d.Target.Modified, d.Columns.Protection()
+	run.Warn(d.WarnOfLostPolicies(p.stored.Columns)...)
+	p.table, run.Work.TableModified, run.Work.Protection = d, d.Target.Modified, d.Columns.Protection()
 	run.Counts.Report.Matches = p.stored.Table.Published.Matches.With(p.rules.MatchesIn(d.Columns))
 	if run.Plan.Choice == plan.ByEvents {
 		return p.listEvents(ctx)

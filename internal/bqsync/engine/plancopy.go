@@ -49,7 +49,11 @@ func (p *planner) copySource(ctx context.Context, base *schema.Schema, newTable 
 		}
 	}
 	run.Counts.Report.Matches = run.Counts.Report.Matches.With(profile.Matches())
-	if err := e.openStaging(ctx, run, schema.Extend(base, profile, p.rules)); err != nil {
+	columns := schema.Extend(base, profile, p.rules)
+	if err := p.table.CheckPolicies(columns); err != nil {
+		return err
+	}
+	if err := e.openStaging(ctx, run, columns); err != nil {
 		return err
 	}
 	run.Enter(runstate.Copy)

@@ -68,6 +68,10 @@ func (e *Engine) stillCurrent(ctx context.Context, run *runstate.Run) error {
 // publish runs the stored jobs. Whoever takes over submits the same IDs, so each happens once.
 func (e *Engine) publish(ctx context.Context, run *runstate.Run) error {
 	for i, job := range run.Work.Jobs {
+		// The job's outcome may be known only to another worker, so no failure here may end the run.
+		if err := ignoreProblem(ctx, publish.CarryPolicies(ctx, e.Warehouse, job)); err != nil {
+			return err
+		}
 		result, err := e.runJob(ctx, run, strings.TrimSuffix(stagingPrefix(run), "_"), fmt.Sprint("publish", i+1), job)
 		if err != nil {
 			return err

@@ -61,7 +61,8 @@ func (in Input) CheckHashKey(p Plan) error {
 	switch was := in.Table.Published.HashKey; {
 	case !p.Publishes || len(p.Settings.Hash) == 0:
 	case in.HashKey == "":
-		return problem.BadParameter("hash", "the service has no HASH_KEY to hash with", "Set that variable; make deploy creates a key.")
+		return problem.New(problem.Invalid, "the request or the stored settings have hash, and the service has no HASH_KEY to hash with",
+			"Set that variable; make deploy creates a key.")
 	case was != "" && was != in.HashKey && !p.InfersAfresh:
 		return problem.New(problem.Conflict, fmt.Sprintf("HASH_KEY is not the key that the values in %s were hashed with", in.Table.Ref),
 			"Put the earlier key back, or sync with rebuild=true to hash every value again.")

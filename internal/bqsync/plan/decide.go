@@ -143,6 +143,10 @@ func (p *Plan) watch(in Input, change table.Change) {
 		own = table.Apply(table.Dataset{}, table.Table{Settings: in.Table.Settings}, change)
 	}
 	p.Watched = own.Spec().Matchable()
+	if len(own.Include) > 1 {
+		p.warn("A request to replace include has not succeeded, so only what all of these lists allow is published: %.1000q. "+
+			"Send reset=include with the list that you want.", own.Include)
+	}
 	for _, name := range table.Unlifted(in.Dataset, change) {
 		p.warn("The dataset's %s still applies, since a request for one table cannot lift it. Send reset=%[1]s with kind=* to do that.", name)
 	}

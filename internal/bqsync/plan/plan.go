@@ -173,7 +173,10 @@ func (p Plan) CheckDiscards(rows int64, tables string) error {
 	case !p.Narrows && p.RewriteOwed == "":
 		harm = "clear values in"
 	}
-	return problem.New(problem.Conflict,
-		fmt.Sprintf("this would %s %d of the rows that deletes=keep holds in %.500s, and those cannot be read again", harm, rows, tables),
+	message := fmt.Sprintf("this would %s %d of the rows that deletes=keep holds in %.500s, and those cannot be read again", harm, rows, tables)
+	if p.Rewrites && len(p.Guarded) > 0 {
+		message += fmt.Sprintf("; that includes clearing __overflow__ where it holds %.300q, whose policy tag or masking rule it cannot have", p.Guarded)
+	}
+	return problem.New(problem.Conflict, message,
 		fmt.Sprintf("%s To go ahead, copy the rows elsewhere if you need them, then send the request with discardKept=%d.", remedy, rows))
 }

@@ -106,14 +106,15 @@ func TestDecide(t *testing.T) {
 		{"protection that overflow cannot have", func(s *situation) { s.target.Guarded = []string{"pin"} }, rewrite + " owed warns"},
 		{"rows that format 1 wrote", func(s *situation) { s.Table.Published.Outdated = "why" }, rewrite + " owed warns"},
 		{"a first hash", func(s *situation) { s.Request.Settings.Hash, s.HashKey = []string{"h"}, "1" }, rewrite + " warns"},
-		{"without a key", func(s *situation) { s.Request.Settings.Hash = []string{"h"} }, "refused: parameter hash"},
+		{"without a key", func(s *situation) { s.Request.Settings.Hash = []string{"h"} }, "refused: the request or the stored settings have hash"},
 		{"with another key", func(s *situation) { s.hashes(); s.HashKey = "2" }, "refused: HASH_KEY is not"},
 		{"until a rebuild", func(s *situation) { s.hashes(); s.HashKey, s.Request.Rebuild = "2", true }, rewrite},
 		{"a verification needs no key", func(s *situation) { s.hashes(); s.Request.Verify = true }, "verify keys [a b] read-only"},
 
 		{"a flush", func(s *situation) { s.Request.Live = true }, "live events [a b]"},
 		{"a flush tries a rewrite", func(s *situation) { s.Request.Live, s.target = true, plan.Target{} }, rewrite + " owed warns"},
-		{"only once", func(s *situation) { s.Request.Live, s.Table.RewriteOwed = true, "why" }, skipped},
+		{"only once", func(s *situation) { s.Request.Live = true; s.Table.OweRewrite("why", true) }, skipped},
+		{"whatever a verification found", func(s *situation) { s.Request.Live = true; s.Table.OweRewrite("why", false) }, rewrite + " owed warns"},
 		{"and not ahead of another run", func(s *situation) {
 			s.Request.Live, s.target, s.Table.Waiting = true, plan.Target{}, make([]table.Place, 1)
 		}, skipped + " warns"},

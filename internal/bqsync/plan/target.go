@@ -64,7 +64,7 @@ func (t Target) rewriteReason(stored table.Table) string {
 	case t.LacksColumns || was.Keeps && !t.HasDeletedColumn:
 		return "a column was dropped"
 	case !slices.Equal(t.Guarded, was.Guarded):
-		return "the policy tags or masking rules that __overflow__ cannot have are not what they were"
+		return "a policy tag or a masking rule has changed what may go to __overflow__"
 	case t.HoldsRestricted:
 		return "the table holds restricted values, or rows of namespaces that it does not follow"
 	case !t.Newest.IsZero() && t.Newest.Before(was.Rewritten):

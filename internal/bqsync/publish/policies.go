@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 
+	"cloud.google.com/go/bigquery"
+
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/parallel"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -29,13 +32,54 @@ func (d *Destination) ProtectOverflow(ctx context.Context) error {
 	return err
 }
 
-// checkPolicies refuses columns in which a protected value would have other protection, as when two fields with different tags become one JSON value.
-func (d *Destination) checkPolicies(columns *schema.Schema) error {
+// CheckPolicies refuses columns in which a protected value would have other protection, as when two fields with different tags become one JSON value.
+func (d *Destination) CheckPolicies(columns *schema.Schema) error {
 	property := columns.Unprotected(d.Columns)
 	if property == "" {
 		return nil
 	}
 	return problem.New(problem.Conflict,
-		fmt.Sprintf("property %.200q of %s would share a column with one that has another policy tag or masking rule", property, d.stored.Ref),
-		"Leave the record that holds them out of json, or give them the same protection.")
+		fmt.Sprintf("property %.200q of %s would share a JSON column with one that has another policy tag or masking rule, "+
+			"because json matches their record or it has become a map", property, d.stored.Ref),
+		"Give them the same protection, or do without json or the rebuild. If the table was dropped, create it yourself with the columns that you want.")
+}
+
+// WarnOfLostPolicies names a column that was protected at the last run, and is not now.
+func (d *Destination) WarnOfLostPolicies(stored *schema.Schema) []string {
+	property := d.Columns.Unprotected(stored)
+	if property == "" {
+		return nil
+	}
+	return []string{fmt.Sprintf("The column of %.200q no longer has the policy tag or masking rule that it had, and others may not either. "+
+		"If that came from restoring a copy, put them back.", property)}
+}
+
+// CarryPolicies comes just before a job. If that replaces a table, it gives the replacement the protection that was added while it was being filled.
+func CarryPolicies(ctx context.Context, w *warehouse.Warehouse, job warehouse.Job) error {
+	if job.SQL != "" {
+		return nil
+	}
+	var current, spare *bigquery.TableMetadata
+	err := parallel.Do(
+		func() (err error) { current, err = w.Find(ctx, job.To); return err },
+		func() (err error) { spare, err = w.Find(ctx, job.From); return err },
+	)
+	if err != nil || current == nil || spare == nil {
+		return err
+	}
+	protected := cloneFields(spare.Schema)
+	schema.CarryPolicies(current.Schema, protected)
+	if alteration := (warehouse.Alteration{Owner: spare.Labels[warehouse.OwnerLabel], Columns: protected}); alteration.IsNeeded(spare) {
+		return w.Alter(ctx, job.From, spare, alteration)
+	}
+	return nil
+}
+
+func cloneFields(fields bigquery.Schema) (clones bigquery.Schema) {
+	for _, f := range fields {
+		clone := *f
+		clone.Schema = cloneFields(f.Schema)
+		clones = append(clones, &clone)
+	}
+	return clones
 }

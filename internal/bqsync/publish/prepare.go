@@ -80,9 +80,6 @@ func (d *Destination) prepareNew(ctx context.Context, p plan.Plan, staged Staged
 }
 
 func (d *Destination) prepareExisting(ctx context.Context, p plan.Plan, staged Staged, merge warehouse.Merge, out *Publication) (err error) {
-	if err := d.checkPolicies(staged.Columns); err != nil {
-		return err
-	}
 	current := d.Metadata.Schema
 	wanted := withDeletedColumn(staged.Columns.Onto(current), p.Settings)
 	merge.Target.Columns = current

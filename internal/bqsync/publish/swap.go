@@ -68,7 +68,7 @@ func (d *Destination) partitionColumn() *bigquery.FieldSchema {
 
 func (d *Destination) partitionLost(column string) error {
 	return problem.New(problem.Conflict, fmt.Sprintf("%s is partitioned by %s, which would no longer be a TIMESTAMP column", d.stored.Ref, column),
-		"Leave that property out of json, hash and exclude, or drop the table and run again with reset=partitionBy."+d.costOfDropping())
+		"Let that property through include, exclude, hash and json as it is, or drop the table and run again with reset=partitionBy."+d.costOfDropping())
 }
 
 // retyped returns the table's columns with the plan's json and hash rules applied, as far as that is known before any entity is read.
@@ -92,7 +92,7 @@ func (d *Destination) CheckRetyping(ctx context.Context, p plan.Plan) error {
 	if by := d.partitionColumn(); by != nil && p.InfersAfresh && slices.Contains(d.Columns.Restricted(rules).Columns, by.Name) {
 		return d.partitionLost(by.Name)
 	}
-	if err := d.checkPolicies(schema.Extend(d.Columns, nil, rules)); err != nil {
+	if err := d.CheckPolicies(schema.Extend(d.Columns, nil, rules)); err != nil {
 		return err
 	}
 	wanted, err := d.retyped(p)

@@ -85,7 +85,7 @@ func (f *Filter) property(dst, whole, entry []byte, parent *place, in nesting) (
 	if err := v.read(msg); err != nil {
 		return dst, err
 	}
-	if v.staysAt(at) && !at.hashesName {
+	if v.staysAt(at) && at.pieces == nil {
 		return append(dst, whole...), nil
 	}
 

@@ -33,7 +33,7 @@ type Verdict struct {
 	Hash, Hashed bool
 	// Clear means that nothing inside is restricted, so there is no need to look.
 	Clear bool
-	// Raw lets through a pickle or a Java object, which cannot be looked into.
+	// Raw lets through a pickle or the like, which cannot be looked into. It applies to everything inside too.
 	Raw bool
 }
 

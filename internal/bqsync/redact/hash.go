@@ -47,11 +47,23 @@ func isHash(text []byte) bool {
 }
 
 // name appends a member's name. Hashing a map of addresses would hide nothing if it left the addresses.
-func (f *Filter) name(dst, name []byte, at *place) ([]byte, outcome) {
-	if at.hashesName {
-		return f.hash(dst, name, at)
+func (f *Filter) name(dst, name []byte, at *place) (_ []byte, result outcome) {
+	if at.pieces == nil {
+		return append(dst, name...), same
 	}
-	return append(dst, name...), same
+	for i, p := range at.pieces {
+		if i > 0 {
+			dst = append(dst, '.')
+		}
+		if !p.isData {
+			dst = append(dst, p.text...)
+			continue
+		}
+		var one outcome
+		dst, one = f.hash(dst, []byte(p.text), at)
+		result = max(result, one)
+	}
+	return dst, result
 }
 
 // hashValue appends the content of a Value message that holds the hash of a scalar.

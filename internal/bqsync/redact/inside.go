@@ -52,6 +52,8 @@ func (f *Filter) inside(dst, b []byte, format content.Format, at *place, in nest
 		return f.insideLegacyEntity(dst, b, at, in)
 	case at.Raw:
 		return dst, f.leave(at)
+	case format == content.WideJSON:
+		return dst, f.withhold(at, WideJSON)
 	case format == content.Pickle:
 		return dst, f.withhold(at, Pickle)
 	}
@@ -93,11 +95,10 @@ func (f *Filter) insideCompressed(dst, stored []byte, format content.Format, at 
 	if errors.Is(err, content.ErrTooLarge) {
 		return dst, f.withhold(at, TooLarge)
 	}
-	inner := content.Of(inflated)
-	if err != nil && inner == content.Other {
-		inner = content.Of(append(inflated, '.')) // a pickle that is cut short lacks its last byte
+	if errors.Is(err, content.ErrFollowed) && content.Of(f.inflater.Followers(stored)) != content.Other {
+		return dst, f.withhold(at, Broken)
 	}
-	edited, result := f.inside(f.take(), inflated, inner, at, in)
+	edited, result := f.inside(f.take(), inflated, content.Of(inflated), at, in)
 	defer f.give(edited)
 	switch {
 	case result != changed:
@@ -111,10 +112,12 @@ func (f *Filter) insideCompressed(dst, stored []byte, format content.Format, at 
 // insideEntity takes an Entity message. Unless isWhole, that has only what could be read of the value.
 func (f *Filter) insideEntity(dst, entity []byte, isWhole bool, at *place, in nesting) ([]byte, outcome) {
 	before := f.changes
-	out, _, err := f.entity(dst, entity, at, in.deeper())
+	out, left, err := f.entity(dst, entity, at, in.deeper())
 	switch isSound := isWhole && err == nil; {
-	case errors.Is(err, errTooDeep):
+	case isWhole && errors.Is(err, errTooDeep):
 		return dst, f.withhold(at, TooDeep)
+	case isSound && f.changes > before && left == 0:
+		return dst, gone
 	case isSound && f.changes > before:
 		return out, changed
 	case isSound:

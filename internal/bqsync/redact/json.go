@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/kindsync/kindsync/internal/bqsync/content"
@@ -35,16 +36,25 @@ func (f *Filter) insideJSON(dst, text []byte, at *place, in nesting) ([]byte, ou
 	return append(e.out, text[e.copied:]...), changed
 }
 
-// mentionsRestricted reports whether text has a quoted name and a colon that a rule matches.
+// mentionsRestricted reports whether text has a name and a colon that a rule matches. The name needs
+// quotes unless the text begins with a brace, as a JavaScript object does and a line of a log does not.
 // It starts from each colon, because in broken text nothing says which quotes open a string.
 func (f *Filter) mentionsRestricted(text []byte, at *place) bool {
+	// One binary value in a hundred begins as JSON does, and could mention anything.
+	const examined = 64
+	if slices.ContainsFunc(text[:min(len(text), examined)], func(c byte) bool { return c < ' ' && !jsonscan.IsSpace(c) }) {
+		return false
+	}
+	needsQuotes := text[jsonscan.Start(text)] != '{'
 	for piece := range bytes.SplitSeq(text[:max(0, bytes.LastIndexByte(text, ':'))], []byte(":")) {
 		piece = bytes.TrimRight(piece, " \t\r\n")
-		if len(piece) == 0 || piece[len(piece)-1] != '"' && piece[len(piece)-1] != '\'' {
+		name := piece[bytes.LastIndexAny(piece, "{,\"' \t\r\n")+1:]
+		if last := len(piece) - 1; last >= 0 && (piece[last] == '"' || piece[last] == '\'') {
+			quoted := bytes.TrimRight(piece[:last], `\`)
+			name = quoted[bytes.LastIndexByte(quoted, piece[last])+1:]
+		} else if needsQuotes || !followsBraceOrComma(piece[:len(piece)-len(name)]) {
 			continue
 		}
-		quote, quoted := piece[len(piece)-1], bytes.TrimRight(piece[:len(piece)-1], `\`)
-		name := quoted[bytes.LastIndexByte(quoted, quote)+1:]
 		// Text inside text has had its escapes escaped.
 		for range maxLayers {
 			if bytes.IndexByte(name, '\\') >= 0 {
@@ -56,6 +66,11 @@ func (f *Filter) mentionsRestricted(text []byte, at *place) bool {
 		}
 	}
 	return false
+}
+
+func followsBraceOrComma(before []byte) bool {
+	before = bytes.TrimRight(before, " \t\r\n")
+	return bytes.HasSuffix(before, []byte("{")) || bytes.HasSuffix(before, []byte(","))
 }
 
 // A jsonEditor copies JSON text, with some spans cut out or replaced.
@@ -233,8 +248,15 @@ func (e *jsonEditor) member(start int, parent *place, in nesting) (end int, _ ou
 		return e.fail(Broken), same
 	case at == nil:
 		return e.fail(TooDeep), same
-	case at.hashesName && !at.Drop && e.hash(start, nameEnd, name, at) == gone:
-		return e.fail(NoKey), same
+	case at.pieces != nil && !at.Drop:
+		renamed, result := e.f.name(e.f.take(), name, at)
+		if result == gone {
+			return e.fail(NoKey), same
+		}
+		if result == changed {
+			e.replace(start, nameEnd, renamed)
+		}
+		e.f.give(renamed)
 	}
 	return e.value(jsonscan.SkipSpace(e.text, colon+1), at, in)
 }

@@ -3,8 +3,6 @@ package redact
 import (
 	"bytes"
 	"slices"
-
-	"github.com/kindsync/kindsync/internal/bqsync/content"
 )
 
 const (
@@ -26,9 +24,9 @@ type place struct {
 	path string
 	// label is the path for reports, with * for each name that is itself data.
 	label string
-	// hashesName means that the name is data inside something that is hashed.
-	hashesName bool
-	inside     map[string]*place
+	// pieces are set if the name has data in it that is to be hashed.
+	pieces []piece
+	inside map[string]*place
 }
 
 // keepsScalars reports whether a value with nothing inside it stays as it is.
@@ -69,10 +67,18 @@ func (ps *places) insideValue(parent *place, name []byte) *place {
 }
 
 func (ps *places) add(parent *place, text []byte) *place {
-	name, isData := string(text), content.IsData(text)
-	p := &place{Verdict: ps.judge(parent.path, name), path: name, label: name, hashesName: parent.Hash && isData}
-	if isData {
-		p.label = "*"
+	name := string(text)
+	p := &place{Verdict: ps.judge(parent.path, name), path: name, label: name}
+	// At the top, a dotted name begins with its property's own.
+	own := 0
+	if parent == &ps.root {
+		own = 1
+	}
+	if pieces := piecesOf(name, 0, own); pieces != nil {
+		p.label = labelOf(pieces)
+		if p.Hash || parent.Hash {
+			p.pieces = ps.hashedPieces(parent, name, own)
+		}
 	}
 	if parent != &ps.root {
 		p.path, p.label = parent.path+"."+name, parent.label+"."+p.label
@@ -83,7 +89,7 @@ func (ps *places) add(parent *place, text []byte) *place {
 	case p.Hash && !parent.Hash:
 		ps.hashed = listing(ps.hashed, p.label)
 	}
-	p.Hash, p.Hashed = p.Hash || parent.Hash, p.Hashed || parent.Hashed
+	p.Hash, p.Hashed, p.Raw = p.Hash || parent.Hash, p.Hashed || parent.Hashed, p.Raw || parent.Raw
 	p.Clear = p.Clear && p.keepsScalars()
 	if ps.isFull() {
 		return p

@@ -130,7 +130,17 @@ func TestEntities(t *testing.T) {
 			hashSSN, props{"ssn": &pb.Entity{Key: someKey, Properties: entity(props{"a@b": 1, "in": props{"n": 2}}).Properties}, "c": `{"ssn":{"a@b":1}}`},
 			props{"ssn": props{"__key__": hashOf(`["User","ann"]`), hashOf("a@b"): hashOf("1"), "in": props{"n": hashOf("2")}}, "c": fmt.Sprintf(`{"ssn":{%q:%q}}`, hashOf("a@b"), hashOf("1"))},
 		},
-		"exclude wins over hash": {schema.Spec{Exclude: []string{"pin"}, Hash: []string{"pin", "a"}}, props{"pin": 1, "a": props{"pin": 1, "n": 1}}, props{"a": props{"n": hashOf("1")}}},
+		"so is the data in a dotted name": {
+			hashSSN, props{"ssn.ann.b@c.example": 1, "1234567.ssn.7654321.n": 1},
+			props{"ssn." + hashOf("ann.b@c.example"): hashOf("1"), "1234567.ssn." + hashOf("7654321") + ".n": hashOf("1")},
+		},
+		"and in a name that matches": {
+			schema.Spec{Hash: []string{"@"}}, props{"to": props{"ann.b@c.example": 1}, "cc.ann.b@c.example": 1},
+			props{"to": props{hashOf("ann.b@c.example"): hashOf("1")}, "cc." + hashOf("ann.b@c.example"): hashOf("1")},
+		},
+		"raw covers what is inside":         {schema.Spec{Exclude: []string{"ssn"}, Raw: []string{"m"}}, props{"m": props{"a": pickle}, "m.b": pickle, "mm": pickle}, props{"m": props{"a": pickle}, "m.b": pickle}},
+		"an emptied serialized entity goes": {excludeSSN, props{"p": v1(props{"ssn": 1})}, props{}},
+		"exclude wins over hash":            {schema.Spec{Exclude: []string{"pin"}, Hash: []string{"pin", "a"}}, props{"pin": 1, "a": props{"pin": 1, "n": 1}}, props{"a": props{"n": hashOf("1")}}},
 
 		"include": {
 			include("a,b.x,c.x,d.x,e.x,f.x"),
@@ -168,6 +178,9 @@ func TestWhatCannotBeLookedIntoIsWithheld(t *testing.T) {
 		"cut JSON":           {`{"a":1,"ssn":"12`, redact.Broken},
 		"a fault before it":  {`{"a":oops(), "in":"{\"\\u0073sn\": 1}"}`, redact.Broken},
 		"Python's repr":      {`{u'ssn': 1}`, redact.Broken},
+		"JavaScript":         {`{a: 1, ssn: 2}`, redact.Broken},
+		"a second stream":    {append(packed(content.Zlib, []byte("{}")), zipped...), redact.Broken},
+		"UTF-16":             {[]byte(strings.Join(strings.Split(string(secret), ""), "\x00")), redact.WideJSON},
 		"cut zlib":           {zipped[:len(zipped)-2], redact.Broken},
 		"a cut entity":       {whole[:len(whole)-2], redact.Broken},
 		"a cut legacy one":   {legacy(props{"ssn": "123456"})[:14], redact.Broken},
@@ -194,8 +207,8 @@ func TestNothingIsHashedWithoutAKey(t *testing.T) {
 
 func TestListsHideNamesThatAreData(t *testing.T) {
 	f := filterOf(schema.Spec{Exclude: []string{"@", "ssn"}, Hash: []string{"pin"}})
-	apply(f, props{"to": `{"ann@b.example": 1, "1234567": {"ssn": 1, "pin": 2}}`})
-	if got := fmt.Sprint(f.Dropped(), f.Hashed()); got != "[to.* to.*.ssn] [to.*.pin]" {
+	apply(f, props{"to": `{"ann@b.example": 1, "1234567": {"ssn": 1, "pin": 2}}`, "cc.ann.b@c": 1, "n.1234567.ssn": 1})
+	if got := fmt.Sprint(slices.Sorted(slices.Values(f.Dropped())), f.Hashed()); got != "[cc.* n.*.ssn to.* to.*.ssn] [to.*.pin]" {
 		t.Errorf("dropped and hashed: %s", got)
 	}
 }

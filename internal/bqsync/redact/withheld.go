@@ -10,6 +10,7 @@ const (
 	Broken
 	Pickle
 	Java
+	WideJSON
 	TooManyHashes
 	NoKey
 	Reasons // how many there are, with the zero one
@@ -21,6 +22,7 @@ var reasonTexts = [Reasons]string{
 	Broken:        "it is broken JSON or a broken serialized entity, and may hold a restricted property",
 	Pickle:        "it is a pickle, which cannot be looked into",
 	Java:          "it is a Java-serialized object, which cannot be looked into",
+	WideJSON:      "it is JSON in UTF-16 or UTF-32, which is not looked into",
 	TooManyHashes: "its hashes would make the row too large to write",
 	NoKey:         "there is no key to hash it with",
 }

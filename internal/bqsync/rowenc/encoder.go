@@ -62,7 +62,7 @@ func (e *Encoder) Append(dst, entityResult []byte) ([]byte, error) {
 		return dst, err
 	}
 	if r.Inflate(); e.guard != nil {
-		e.guard.entity, e.guard.withheld = entityResult, nil
+		e.guard.entity, e.guard.withheld, e.guard.gone = entityResult, nil, nil
 	}
 	e.needsColumns, e.contests, e.opener.total = false, false, 0
 	e.reasons = slices.Grow(e.reasons[:0], len(r.Root.Items))[:len(r.Root.Items)]
@@ -93,7 +93,9 @@ func (e *Encoder) Append(dst, entityResult []byte) ([]byte, error) {
 func (e *Encoder) count() {
 	key := &e.reader.Key
 	for _, v := range e.spilled {
-		e.tally.overflows.add(v.Name.Text, reasonTexts[e.reasons[v.Top]], key)
+		if e.guard == nil || !slices.Contains(e.guard.gone, v.Name) {
+			e.tally.overflows.add(v.Name.Text, reasonTexts[e.reasons[v.Top]], key)
+		}
 	}
 	if e.filter != nil {
 		for _, w := range e.filter.Withheld {

@@ -13,8 +13,8 @@ type guard struct {
 	filter *redact.Filter
 	entity []byte
 	reader wire.Reader
-	// withheld names the overflowing properties of the row at hand that lost something.
-	withheld []*wire.Name
+	// withheld names the overflowing properties of the row at hand that lost something, and gone those that lost all.
+	withheld, gone []*wire.Name
 }
 
 // guarded returns what may stay of the properties that overflow, which are sorted by name.
@@ -27,11 +27,13 @@ func (e *Encoder) guarded(spilled []*wire.Value) (left []*wire.Value) {
 		}
 	}
 	sortByName(rest)
-	g.withheld = g.withheld[:0]
+	g.withheld, g.gone = nil, nil
 	for _, v := range spilled {
 		at, found := slices.BinarySearchFunc(rest, v, compareNames)
 		if found {
 			left = append(left, rest[at])
+		} else {
+			g.gone = append(g.gone, v.Name)
 		}
 		if !found || !bytes.Equal(e.appendREST(nil, v), e.appendREST(nil, rest[at])) {
 			g.withheld = append(g.withheld, v.Name)

@@ -37,7 +37,8 @@ type opener struct {
 
 func (e *Encoder) opens(name *wire.Name) bool {
 	if e.plan.rules.HasJSON() && name.Notes&noteJudged == 0 {
-		if name.Notes |= noteJudged; e.plan.rules.MakesJSON(name.LastSegment(), name.Path()) {
+		name.Notes |= noteJudged
+		if path := name.Path(); e.plan.rules.MakesJSON(name.LastSegment(), path) && !e.plan.rules.Hashes(path) {
 			name.Notes |= noteOpens
 		}
 	}

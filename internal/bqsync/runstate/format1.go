@@ -38,6 +38,7 @@ func (t *tableRecord) convertFormat1(body []byte) error {
 		return err
 	}
 	settings, p := &t.Settings, &t.Published
+	t.RewriteTried = t.RewriteOwed != ""
 	if t.IsPublished() {
 		if p.Outdated = plan.OutdatedInFormat1(settings.Values); old.Published.Rules != format1RulesID(settings.Values) {
 			p.Outdated = "exclude or json has changed"

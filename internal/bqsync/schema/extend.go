@@ -59,7 +59,7 @@ func applyRules(l *Level, parent string, r *Rules) {
 	for _, c := range l.Fields {
 		path := join(parent, c.Property)
 		ruled := r.MakesJSON(c.Property, path)
-		hashed := !ruled && c.isScalar() && r.hashes(path)
+		hashed := !ruled && c.isScalar() && r.Hashes(path)
 		becomesJSON := ruled && c.Type != bigquery.JSONFieldType
 		if !ruled && c.Kind() == wire.Entity {
 			applyRules(&c.Level, path, r)
@@ -218,7 +218,7 @@ func (x *extender) newColumns(at place, names []string) (columns []*Column) {
 		switch path := join(at.propertyPath, name); {
 		case x.rules.MakesJSON(name, path):
 			c.collapse(FormRuled)
-		case c.isScalar() && x.rules.hashes(path):
+		case c.isScalar() && x.rules.Hashes(path):
 			c.hash()
 		case kind == wire.Null && vacant[name]:
 			continue
@@ -231,10 +231,13 @@ func (x *extender) newColumns(at place, names []string) (columns []*Column) {
 			c.Level = was.clone().forgotten()
 		}
 		if was := earlier[Label(name)]; was != nil && c.Type == bigquery.RecordFieldType {
-			c.Earlier = was.Fields
+			c.Earlier = slices.Concat(was.Earlier, was.Fields)
 		}
 		if c.inherit(cmp.Or(former[Label(name)], earlier[Label(name)])); c.Policies == nil {
 			c.Policies = l.Namesakes[foldCase(legalName(name))]
+		}
+		if c.Policies == nil && at.record != nil {
+			c.Policies = at.record.Policies
 		}
 		if c.Form == FormPoint {
 			c.Fields = []*Column{newColumn(PointLat, wire.Double, 0), newColumn(PointLong, wire.Double, 0)}

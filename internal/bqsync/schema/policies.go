@@ -39,6 +39,28 @@ func Protect(f *bigquery.FieldSchema, policies Policies) {
 	}
 }
 
+// CarryPolicies puts the policies of one table's fields on those of the same name in another, where they have none.
+func CarryPolicies(from, to bigquery.Schema) {
+	for _, f := range from {
+		at := slices.IndexFunc(to, func(t *bigquery.FieldSchema) bool { return foldCase(t.Name) == foldCase(f.Name) })
+		switch {
+		case at < 0:
+		case len(f.Schema) > 0 && len(to[at].Schema) > 0:
+			CarryPolicies(f.Schema, to[at].Schema)
+		default:
+			Protect(to[at], firstPolicies(f))
+		}
+	}
+}
+
+func firstPolicies(f *bigquery.FieldSchema) Policies {
+	policies := PoliciesOf(f)
+	for i := 0; policies == nil && i < len(f.Schema); i++ {
+		policies = firstPolicies(f.Schema[i])
+	}
+	return policies
+}
+
 // anyPolicies returns c's policies or, for a record, those of its first protected field.
 func (c *Column) anyPolicies() Policies {
 	policies := c.Policies
@@ -59,6 +81,17 @@ func (c *Column) inherit(was *Column) {
 	default:
 		c.Policies = was.anyPolicies()
 	}
+}
+
+// protectedAndGone lists the protected columns that the level no longer has, to remember in case their properties return.
+func (l Level) protectedAndGone() (gone []*Column) {
+	present, last := byLabel(l.Fields), byLabel(slices.Concat(l.Earlier, l.Former))
+	for _, label := range slices.Sorted(maps.Keys(last)) {
+		if c := last[label]; present[label] == nil && c.anyPolicies() != nil {
+			gone = append(gone, c)
+		}
+	}
+	return gone
 }
 
 // Protected returns the policies of each protected property, by its dotted path.
@@ -98,7 +131,7 @@ func (s *Schema) PoliciesAt(property string) Policies {
 func (s *Schema) protectOverflow() {
 	protected := s.Protected()
 	for _, path := range slices.Sorted(maps.Keys(protected)) {
-		if policies := protected[path]; s.System[ColOverflow] == nil && len(policies) == 1 && !IsMask(policies[0]) {
+		if policies := protected[path]; s.System[ColOverflow] == nil && s.column(path) != nil && len(policies) == 1 && !IsMask(policies[0]) {
 			system := map[string]Policies{ColOverflow: policies}
 			maps.Copy(system, s.System)
 			s.System = system

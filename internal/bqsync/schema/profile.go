@@ -2,6 +2,7 @@ package schema
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/kindsync/kindsync/internal/bqsync/redact"
@@ -14,13 +15,14 @@ type Profile struct {
 	// Weight is how many entities each one that is observed stands for. Zero is one.
 	Weight uint32
 
-	rules   *Rules
-	filter  *redact.Filter
-	reader  *wire.Reader
-	root    node
-	matches Matches
-	members []Member
-	grown   int // bytes added since it was last trimmed
+	rules    *Rules
+	filter   *redact.Filter
+	reader   *wire.Reader
+	root     node
+	matches  Matches
+	members  []Member
+	withheld []redact.Withholding
+	grown    int // bytes added since it was last trimmed
 }
 
 // A node is what has been met at one path.
@@ -76,12 +78,28 @@ func (p *Profile) Observe(entityResult []byte) error {
 	if err := p.reader.Read(entityResult); err != nil {
 		return err
 	}
+	p.noteWithheld()
 	members := p.reader.Members(&p.reader.Root)
 	for i := range members {
 		p.ObserveMember(p.reader, &members[i])
 	}
 	return nil
 }
+
+func (p *Profile) noteWithheld() {
+	const listed = 20
+	if p.filter == nil {
+		return
+	}
+	for _, w := range p.filter.Withheld {
+		if len(p.withheld) < listed && !slices.Contains(p.withheld, w) {
+			p.withheld = append(p.withheld, w)
+		}
+	}
+}
+
+// Withheld lists the first values that Observe has withheld.
+func (p *Profile) Withheld() []redact.Withholding { return p.withheld }
 
 // Matches returns the restrictions that matched in what Observe and Hint were given.
 func (p *Profile) Matches() Matches { return p.matches }

@@ -66,11 +66,7 @@ func reconcile(stored Level, actual bigquery.Schema, depth int) Level {
 			l.addForeign(actual[i])
 		}
 	}
-	for _, was := range stored.Fields {
-		if !claimed[Label(was.Property)] && was.anyPolicies() != nil {
-			l.Earlier = append(l.Earlier, was)
-		}
-	}
+	l.Earlier = Level{Fields: l.Fields, Earlier: stored.Earlier, Former: stored.Fields}.protectedAndGone()
 	for _, name := range stored.Vacant {
 		if !claimed[Label(name)] {
 			l.Vacant = append(l.Vacant, name)
@@ -108,6 +104,9 @@ func adopt(was *Column, f *bigquery.FieldSchema, depth int) *Column {
 		usable = !f.Repeated && (form == "" || form == FormRuled)
 	case bigquery.RecordFieldType:
 		c.Level = reconcile(inside, f.Schema, depth+1)
+		if was != nil && !slices.ContainsFunc(c.Fields, func(inner *Column) bool { return !slices.Equal(inner.anyPolicies(), was.Policies) }) {
+			c.Policies = was.Policies
+		}
 		usable = usable && depth < MaxDepth && len(c.Fields) > 0 && (form != FormPoint || isPoint(c.Fields))
 	}
 	if !usable || f.Required {

@@ -10,7 +10,7 @@ import (
 // that was dropped. Where properties compete for one name, the one that had it gets it again.
 func (s *Schema) Recreated() *Schema {
 	top := s.Top().clone()
-	return &Schema{Level{Earlier: top.Fields, System: top.System}}
+	return &Schema{Level{Earlier: slices.Concat(top.Earlier, top.Fields), System: top.System}}
 }
 
 // AgreeingWith returns s without the columns whose descriptions in actual name

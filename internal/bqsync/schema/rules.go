@@ -2,6 +2,7 @@ package schema
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/kindsync/kindsync/internal/bqsync/redact"
 )
@@ -127,8 +128,14 @@ func (r *Rules) judge(parent, name string) (v redact.Verdict) {
 	}
 	v.Hash, v.Hashed = r.hash.matchMember(parent, name, first), r.hashed.matchMember(parent, name, first)
 	v.Clear = r.exclude.isEmpty() && r.hash.isEmpty()
-	v.Raw = slices.Contains(r.raw, name) || slices.Contains(r.raw, path)
+	v.Raw = slices.ContainsFunc(r.raw, func(raw string) bool { return covers(raw, name) || covers(raw, path) })
 	return v
+}
+
+// covers reports whether a dotted path is name or leads on from it.
+func covers(name, path string) bool {
+	rest, found := strings.CutPrefix(path, name)
+	return found && (rest == "" || rest[0] == '.')
 }
 
 // Excludes reports whether the rules leave out the property at a dotted path.
@@ -148,7 +155,8 @@ func (r *Rules) MakesJSON(name, path string) bool {
 	return r != nil && r.json.matchColumn(name, path, first)
 }
 
-func (r *Rules) hashes(path string) bool { return r != nil && r.hash.matchMember("", path, first) }
+// Hashes reports whether the hash rules match a dotted path, or one that leads to it.
+func (r *Rules) Hashes(path string) bool { return r != nil && r.hash.matchMember("", path, first) }
 
 // note adds to m what matches a name inside parent.
 func (r *Rules) note(m *Matches, parent, name string) {
@@ -165,7 +173,7 @@ func (r *Rules) note(m *Matches, parent, name string) {
 		}
 	}
 	for _, raw := range r.raw {
-		if raw == name || raw == path {
+		if covers(raw, name) || covers(raw, path) {
 			addingTo(&m.Raw)(raw)
 		}
 	}

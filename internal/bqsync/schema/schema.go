@@ -155,8 +155,8 @@ func (s *Schema) columnsTo(property string) (columns []*Column) {
 // Published returns s with no column provisional.
 func (s *Schema) Published() *Schema {
 	published := &Schema{s.Top().clone()}
-	published.Earlier = nil
-	published.walk("", func(c *Column, _ string) { c.Provisional, c.Earlier = false, nil })
+	published.Earlier = published.protectedAndGone()
+	published.walk("", func(c *Column, _ string) { c.Provisional, c.Earlier = false, c.protectedAndGone() })
 	return published
 }
 

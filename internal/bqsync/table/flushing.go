@@ -55,8 +55,8 @@ func (t Table) Hears(namespace string) bool {
 		t.IsPublished() && (t.Settings.Namespaces.Has(namespace) || t.Unconfirmed.Has(namespace)))
 }
 
-// TakesFlushes is false while a rewrite is owed. Each flush would become that
+// TakesFlushes is false once a rewrite has been tried and is still owed. Each flush would become that
 // rewrite, and if it keeps failing, events would pay for a full scan every time.
 func (t Table) TakesFlushes() bool {
-	return !t.Forgotten && (t.Current != nil || t.IsPublished()) && t.RewriteOwed == "" && t.Flushing.Stop == nil
+	return !t.Forgotten && (t.Current != nil || t.IsPublished()) && !t.RewriteTried && t.Flushing.Stop == nil
 }

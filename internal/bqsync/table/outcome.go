@@ -88,7 +88,7 @@ func (t *Table) Succeed(c Change, e Effects, r Result) {
 	p.NoKeptRows, p.HadOthers = e.LeavesNoKeptRows, p.HadOthers || e.Narrows
 	t.KeptBeforeFormat2 = t.KeptBeforeFormat2 && p.Keeps && !e.ClearsSpared
 	if e.Rewrites {
-		t.RewriteOwed, p.Synced, p.SyncedAll = "", nil, time.Time{}
+		t.RewriteOwed, t.RewriteTried, p.Synced, p.SyncedAll = "", false, nil, time.Time{}
 		if r.Written > 0 {
 			p.Rewritten = r.ReadTime
 		}

@@ -51,6 +51,8 @@ func StatusOf(d Dataset, t Table, maxAge time.Duration, now time.Time) Status {
 		s.State, s.Run, s.Error = Damaged, t.Faults[0].Run, t.Faults[0].Error
 	case maxAge > 0 && !s.SyncedAt.IsZero() && now.Sub(s.SyncedAt) > maxAge:
 		explain(Stale, fmt.Sprintf("the table was last synced whole at %s", s.SyncedAt.UTC().Format(time.RFC3339)), "Sync the kind, and check its schedule.")
+	case owed != "" && t.RewriteTried:
+		explain(Incomplete, "every row has to be written again, because "+owed, "Sync the kind, unless a run is under way. Events wait until then.")
 	case owed != "":
 		explain(Incomplete, "every row has to be written again, because "+owed, "Sync the kind.")
 	case !t.IsPublished() && t.Settings.Namespaces.IsEmpty():

@@ -62,6 +62,8 @@ type Table struct {
 	// RewriteOwed says why every row has to be written again, from when a run finds that out until one has done it.
 	// The cause may not show again: after a failed run, a dropped column is back, and empty.
 	RewriteOwed string `json:"rewriteOwed,omitempty"`
+	// RewriteTried means that a run has set out to do that, and has not succeeded.
+	RewriteTried bool `json:"rewriteTried,omitempty"`
 
 	// Unconfirmed are namespaces that format 1 recorded as asked for, which may or may not have rows.
 	Unconfirmed Namespaces `json:"unconfirmed,omitzero"`
@@ -171,6 +173,13 @@ func (t *Table) Forget() (runs []string) {
 		place.Stopped, runs = true, append(runs, place.Run)
 	}
 	return runs
+}
+
+// OweRewrite notes the reason for a rewrite, if there is one, and whether the run that found it is trying.
+func (t *Table) OweRewrite(reason string, tries bool) {
+	if reason != "" {
+		t.RewriteOwed, t.RewriteTried = cmp.Or(t.RewriteOwed, reason), t.RewriteTried || tries
+	}
 }
 
 // Confirm follows the namespaces that the table was found to have rows of.

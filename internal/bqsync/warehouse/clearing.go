@@ -84,15 +84,15 @@ func textMayHold(value string) string {
 var firstBytes = func() string {
 	var hex []string
 	for b, may := range content.MayBegin {
-		if may {
+		if may && b != 0xff {
 			hex = append(hex, fmt.Sprintf("%02x", b))
 		}
 	}
-	return strings.Join(hex, "|")
+	return "^(?:" + strings.Join(hex, "|") + "|fffe)" // that is a byte-order mark, while a photograph begins with ff d8
 }()
 
 func blobMayHold(value string) string {
-	return fmt.Sprintf("REGEXP_CONTAINS(TO_HEX(SUBSTR(%s, 1, 1)), '%s')", value, firstBytes)
+	return fmt.Sprintf("REGEXP_CONTAINS(TO_HEX(SUBSTR(%s, 1, 2)), '%s')", value, firstBytes)
 }
 
 // holds is a condition on _t that is true if the row has a chosen value.

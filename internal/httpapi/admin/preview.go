@@ -89,7 +89,7 @@ func (p *pages) fillPreview(ctx context.Context, v *preview, request plan.Reques
 	if v.Warnings = unmatched; v.Estimate != nil {
 		// For one kind, the estimate may have been made for other patterns.
 		v.Warnings = append(v.Warnings, slices.DeleteFunc(slices.Clone(v.Estimate.Warnings), func(w string) bool {
-			return !v.EveryKind && slices.Contains(v.Estimate.Unmatched, w)
+			return !v.EveryKind && slices.Contains(v.Estimate.OfRules, w)
 		})...)
 	}
 	if problem.Is(sampleErr, problem.NotFound) {
@@ -101,17 +101,17 @@ func (p *pages) fillPreview(ctx context.Context, v *preview, request plan.Reques
 // estimateKey keeps of the patterns only what an estimate depends on, so that typing one does not count the kind at each key.
 func estimateKey(request plan.Request, stored runstate.Records, settings table.Values) string {
 	t := stored.Table
-	var refused []bool // what could make the request a bad one
+	var facts []bool // what could change the answer
 	if rules, err := settings.Rules(); err == nil && !request.ForEveryKind() && !t.Published.Keeps {
 		given := &request.Settings
-		refused = []bool{len(given.Hash) > 0, len(settings.Include) > 1} // hash needs a key, and a second include a reset
+		facts = []bool{len(given.Hash) > 0, len(settings.Include) > 1} // hash needs a key, and a second include needs a reset
 		given.Exclude, given.Include, given.Hash, given.Raw, given.JSON = nil, nil, nil, nil, nil
 		partitionBy, _, _ := strings.Cut(settings.PartitionBy, ":")
 		for _, property := range slices.Concat(settings.ClusterBy, []string{settings.UpdatedField, partitionBy}) {
-			refused = append(refused, property != "" && (rules.Alters(property) || rules.MakesJSON(property, property)))
+			facts = append(facts, property != "" && (rules.Alters(property) || rules.MakesJSON(property, property)))
 		}
 	}
-	return fmt.Sprint(request.ID(), t.RewriteReason(settings), refused, t.Published.ReadTime.UnixMicro(), t.Settings.Generation, stored.Dataset.Settings.Generation)
+	return fmt.Sprint(request.ID(), t.RewriteReason(settings), facts, t.Published.ReadTime.UnixMicro(), t.Settings.Generation, stored.Dataset.Settings.Generation)
 }
 
 // sampledColumns samples the kind once, with no rules, and applies them afterwards: what is excluded has to show too.

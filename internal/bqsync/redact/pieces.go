@@ -1,0 +1,65 @@
+package redact
+
+import (
+	"strings"
+
+	"github.com/kindsync/kindsync/internal/bqsync/content"
+)
+
+// This file finds the data in a name, which may be dotted, as contacts.ann@example.com is.
+
+// A piece is one segment of a name, or an email address with its dots.
+type piece struct {
+	text   string
+	isData bool
+}
+
+// piecesOf returns nil unless there is data from the given segment on. An email address is taken
+// to run from the segment addressFrom, or from the one with its @ if that is earlier, to the end.
+func piecesOf(name string, from, addressFrom int) (pieces []piece) {
+	if !strings.ContainsAny(name, "@0123456789") {
+		return nil
+	}
+	segments, hasData := strings.Split(name, "."), false
+	if at := strings.IndexByte(name, '@'); at > 0 {
+		start := min(addressFrom, strings.Count(name[:at], "."))
+		if address := strings.Join(segments[start:], "."); content.IsData([]byte(address)) {
+			segments = append(segments[:start], address)
+			from = min(from, start)
+		}
+	}
+	for i, segment := range segments {
+		isData := i >= from && content.IsData([]byte(segment))
+		pieces, hasData = append(pieces, piece{segment, isData}), hasData || isData
+	}
+	if !hasData {
+		return nil
+	}
+	return pieces
+}
+
+func labelOf(pieces []piece) string {
+	texts := make([]string, len(pieces))
+	for i, p := range pieces {
+		if texts[i] = p.text; p.isData {
+			texts[i] = "*"
+		}
+	}
+	return strings.Join(texts, ".")
+}
+
+// hashedPieces returns the pieces of a name that hash covers, with those before the first segment that it covers left as they are.
+func (ps *places) hashedPieces(parent *place, name string, addressFrom int) []piece {
+	if parent.Hash {
+		return piecesOf(name, 0, 0)
+	}
+	segments := strings.Split(name, ".")
+	first := 0
+	for first < len(segments)-1 && !ps.judge(parent.path, strings.Join(segments[:first+1], ".")).Hash {
+		first++
+	}
+	if !strings.Contains(strings.Join(segments[:first+1], "."), "@") {
+		addressFrom = first + 1
+	}
+	return piecesOf(name, first, addressFrom)
+}
