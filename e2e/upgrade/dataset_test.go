@@ -79,9 +79,22 @@ func TestADatasetsExclusionsStayOutOfOtherDatasets(t *testing.T) {
 
 func TestTheTablesOfEveryKindStayIncremental(t *testing.T) {
 	s := released(t)
+	s.Fill(1, 3, revised(1))
+	s.Sync(incrementalWith("kind=*", "excludeKinds=Session")...)
+	s.upgrade()
+	s.wantState(table.OK)
+	s.Set(1, revised(2)(1))
+	wantRead(t, s.GetRun(s.Sync("kind=*").Kinds[0].Run), plan.Incremental, 1)
+	s.WantEqual(now)
+}
+
+func TestADatasetsExcludeCostsItsTablesOneRewrite(t *testing.T) {
+	s := released(t)
 	s.Fill(1, 3, func(id int) props { return props{"n": id, "rev": 1, "tmp_a": "x"} })
 	s.Sync(incrementalWith("kind=*", "exclude=^tmp_.*")...)
 	s.upgrade()
+	s.wantState(table.Incomplete)
+	wantRead(t, s.GetRun(s.Sync("kind=*").Kinds[0].Run), plan.Full, 3)
 	s.wantState(table.OK)
 	s.Set(1, props{"n": 1, "rev": 2, "tmp_a": "x"})
 	wantRead(t, s.GetRun(s.Sync("kind=*").Kinds[0].Run), plan.Incremental, 1)

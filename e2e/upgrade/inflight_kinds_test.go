@@ -9,6 +9,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
 // kinds are synced one at a time, so with the second in flight, the first is done and the last has not started.
@@ -37,28 +38,45 @@ func (s *service) beginHalfWay(at point, parameters ...string) (id string) {
 var secondPublishes = inPhase(runstate.Publish).of("K")
 
 func TestARunOverEveryKindGoesOn(t *testing.T) {
-	entity := func(id int) props {
-		return props{"rev": id, "tmp_a": "x", "meta": props{"a": 1}, "MetaData": props{"a": 1}}
-	}
-	s := withKinds(t, entity)
-	s.Fill(1, entities, entity)
-	s.of("Session").Set(1, entity(1))
-	s.of("Z-last").setIn(entity(1), "a")
-	id := s.beginHalfWay(midCopy, incrementalWith("namespace=*", "exclude=^tmp_.*", "json=meta", "excludeKinds=Sess", "deletes=keep")...)
+	s := withKinds(t, revised(1))
+	s.Fill(1, entities, revised(1))
+	s.of("Session").Set(1, revised(1)(1))
+	s.of("Z-last").setIn(revised(1)(1), "a")
+	id := s.beginHalfWay(midCopy, incrementalWith("namespace=*", "excludeKinds=Sess", "deletes=keep")...)
 	run := s.finish(id, entities-s.GetRun(s.runs("table=" + s.tableID())[0].ID).EntitiesRead)
 	wantChanges(t, run, entities+3, 0, 0)
 	want(t, "excluded kinds", fmt.Sprint(run.ExcludedKinds), "[Session]")
 	want(t, "runs", len(s.runs("")), 1+len(kinds))
 	for _, kind := range kinds {
-		table := s.of(kind)
-		table.wantTypes("MetaData RECORD, meta JSON, rev INTEGER")
-		table.wantSetting("namespace", "*")
-		table.wantSetting("deletes", "keep")
+		s.of(kind).wantSetting("namespace", "*")
+		s.of(kind).wantSetting("deletes", "keep")
 	}
 	s.Do(http.MethodGet, "/status", "").Want(http.StatusOK)
 	for _, child := range s.Sync("kind=*").Kinds {
 		wantRead(t, s.GetRun(child.Run), plan.Incremental, 0)
 	}
+}
+
+func TestARunOverEveryKindLeavesARewriteOnlyToKindsThatWereDone(t *testing.T) {
+	entity := func(id int) props {
+		return props{"rev": id, "tmp_a": "x", "meta": props{"a": 1}, "MetaData": props{"a": 1}}
+	}
+	s := withKinds(t, entity)
+	s.Fill(1, entities, entity)
+	id := s.beginHalfWay(midCopy, incrementalWith("exclude=^tmp_.*", "json=meta")...)
+	s.upgrade()
+	wantChanges(t, s.WantDone(s.Await(id)), entities+2, 0, 0)
+	want(t, "runs", len(s.runs("")), 1+len(kinds))
+	for _, kind := range kinds {
+		s.of(kind).wantTypes("MetaData RECORD, meta JSON, rev INTEGER")
+	}
+	s.of("A").wantState(table.Incomplete)
+
+	next := s.Sync("kind=*").Kinds
+	wantRead(t, s.GetRun(next[0].Run), plan.Full, 1)
+	wantRead(t, s.GetRun(next[1].Run), plan.Incremental, 0)
+	wantRead(t, s.GetRun(next[2].Run), plan.Incremental, 0)
+	s.Do(http.MethodGet, "/status", "").Want(http.StatusOK)
 }
 
 func TestARunOverEveryKindStartsFromTheQueue(t *testing.T) {

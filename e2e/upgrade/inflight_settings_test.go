@@ -41,20 +41,29 @@ func TestARunThatIsPublishingLeavesAWiderWordToTheNext(t *testing.T) {
 	s.wantState(table.OK)
 }
 
-func TestARewriteGoesOn(t *testing.T) {
-	for name, exclude := range map[string]string{"an expression": "(?i)^sec.*", "a flag over expressions": "(?i)^sec.*|^tmp.*"} {
-		t.Run(name, func(t *testing.T) {
-			s := released(t)
-			s.Fill(1, entities, withSecrets)
-			s.setIn(withSecrets(1), "a")
-			s.Sync()
-			s.Sync("namespace=a")
-			s.finishCopy(s.beginUntil(midCopy, syncKind, "exclude="+exclude), entities+1)
-			s.wantFilled("n")
-			s.WantQuery("SELECT COUNT(*) FROM $T WHERE __namespace__ = 'a'", "[[1]]")
-			s.wantState(table.OK)
-		})
+func TestARewriteStillCoversEveryNamespace(t *testing.T) {
+	begin := func(t *testing.T, earlier, change string) (s *service, id string) {
+		s = released(t)
+		s.Fill(1, entities, withSecrets)
+		s.setIn(withSecrets(1), "a")
+		s.Sync(earlier)
+		s.Sync("namespace=a")
+		return s, s.beginUntil(midCopy, syncKind, change)
 	}
+	t.Run("if it goes on", func(t *testing.T) {
+		s, id := begin(t, "exclude=(?i)^sec.*", "reset=exclude")
+		s.finishCopy(id, entities+1)
+		s.WantEqual(nowIn("", "a"))
+		s.wantState(table.OK)
+	})
+	t.Run("if it starts again", func(t *testing.T) {
+		s, id := begin(t, "mode=full", "exclude=(?i)^sec.*")
+		s.upgrade()
+		wantWarning(t, s.WantDone(s.Await(id)), "started again")
+		s.wantFilled("n")
+		s.WantQuery("SELECT COUNT(*) FROM $T WHERE __namespace__ = 'a'", "[[1]]")
+		s.wantState(table.OK)
+	})
 }
 
 func TestARunThatKeepsRowsGoesOn(t *testing.T) {

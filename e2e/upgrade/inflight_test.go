@@ -90,14 +90,14 @@ func TestAFullRunGoesOn(t *testing.T) {
 		t.Run("first/"+name, func(t *testing.T) {
 			s := released(t)
 			s.Fill(1, entities, revised(1))
-			run := s.finish(s.beginUntil(c.at, syncKind, incrementalWith("exclude=^tmp_.*", "json=meta")...), c.left)
+			run := s.finish(s.beginUntil(c.at, syncKind, incremental...), c.left)
 			wantRead(t, run, plan.Full, entities)
 			s.WantEqual(now)
 			s.wantState(table.OK)
 			wantRead(t, s.Sync(), plan.Incremental, 0)
 		})
 		t.Run("later/"+name, func(t *testing.T) {
-			s := outdated(t, entities, "exclude=^tmp_.*", "json=meta")
+			s := outdated(t, entities)
 			wantChanges(t, s.finish(s.beginUntil(c.at, syncKind), c.left), 1, entities-1, 1)
 			s.WantEqual(now)
 			s.wantState(table.OK)

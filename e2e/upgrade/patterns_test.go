@@ -74,13 +74,8 @@ func TestAStoredExcludeKeepsItsReach(t *testing.T) {
 
 			s.upgrade()
 			s.Set(1, entity(2))
-			if widens := len(c.newly) > 0; widens {
-				s.wantState(table.Incomplete)
-				wantRead(t, s.Sync(), plan.Full, 3)
-			} else {
-				s.wantState(table.OK)
-				wantRead(t, s.Sync(), plan.Incremental, 1)
-			}
+			s.wantState(table.Incomplete)
+			wantRead(t, s.Sync(), plan.Full, 3)
 			wantOnly("after a sync", c.never)
 			s.wantState(table.OK)
 
@@ -142,7 +137,9 @@ func TestAStoredJSONMatchesExactlyWhatItDid(t *testing.T) {
 	s.wantTypes(types)
 
 	s.upgrade()
-	s.wantState(table.OK)
+	s.wantState(table.Incomplete)
+	wantRead(t, s.Sync(), plan.Full, 3)
+	s.wantTypes(types)
 	s.Set(1, entity(2))
 	wantRead(t, s.Sync(), plan.Incremental, 1)
 	s.wantTypes(types)

@@ -75,7 +75,7 @@ func TestPropertiesKeepTheirColumns(t *testing.T) {
 	s.Sync()
 	s.upgrade()
 	s.Set(2, props{"e-mail": "dash", "e_mail": "underscore"})
-	want(t, "columns added", len(s.Sync().AddedColumns), 0)
+	want(t, "columns added", strings.Join(s.Sync().AddedColumns, " "), "__created__")
 	s.WantQuery("SELECT e_mail FROM $T", "[[dash] [dash]]")
 	s.WantEqual(now)
 }
