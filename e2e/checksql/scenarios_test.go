@@ -4,6 +4,7 @@ package checksql
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"cloud.google.com/go/bigquery"
 	"google.golang.org/genproto/googleapis/type/latlng"
 
+	"github.com/kindsync/kindsync/internal/rowcheck"
 	"github.com/kindsync/kindsync/internal/sandbox/eventarc"
 	"github.com/kindsync/kindsync/internal/sandbox/sandboxtest"
 )
@@ -26,6 +28,8 @@ const (
 	batchSize, pastSample = 4, 12
 	// pastFloat is the first integer that FLOAT cannot hold.
 	pastFloat = 1<<53 + 1
+	// Past listedValues of a column that have to be cleared, they are chosen by how they begin.
+	listedValues = 5000
 )
 
 var noon = time.Date(2020, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -156,9 +160,56 @@ var scenarios = []scenario{
 		e.Sync("namespace=gone")
 	}, []string{
 		`(?s)^SELECT \* FROM \(SELECT DISTINCT 0 AS place.*UNNEST\(_e\d.'deep'\).*__deleted__ IS NOT NULL`, `(?s)AS place.*AND NOT EXISTS`,
-		`(?s)^MERGE.*ARRAY\(SELECT STRUCT\(.*@digests\), NULL.*IFNULL\(\w+.__deleted__`, `BY SOURCE AND NOT \(.*\) THEN DELETE`,
+		`(?s)^MERGE.*ARRAY\(SELECT STRUCT\(.*@digests\), CAST\(NULL AS JSON\).*IFNULL\(\w+.__deleted__`, `BY SOURCE AND NOT \(.*\) THEN DELETE`,
 		`^SELECT COUNT.*\(TRUE AND .* OR NOT \(.*AS found`, `^SELECT COUNT.*'record' IS NOT NULL\)\) AS loses`, `^SELECT DISTINCT \w+.__namespace__ FROM`,
 	}},
+
+	{"restrictions inside the strings and blobs of kept rows", func(e *env) {
+		const text = `{"ssn":1}`
+		keep(e, atEveryDepth(props{"text": text, "blob": []byte(text), "texts": list{text}, "blobs": list{[]byte(text)}}))
+		e.Sync("exclude=ssn", "discardKept=1")
+	}, []string{
+		`(?s)AS place.*REGEXP_CONTAINS\(_t.'text', r'`, `(?s)AS place.*REGEXP_CONTAINS\(TO_HEX\(SUBSTR\(_t.'record'.'blob', 1, 1`,
+		`(?s)AS place.*UNNEST\(_e1.'blobs'\) AS _e2 WHERE REGEXP_CONTAINS`, `^SELECT COUNT.*UNNEST\(_e\d.'texts'\).*@digests`,
+		`(?s)^MERGE.*_t.'text'\)\)\) IN UNNEST\(@digests\)`, `(?s)^MERGE.*_e\d.'blob'\)\)\) IN UNNEST\(@digests\)`,
+		`(?s)^MERGE.*UNNEST\(_t.'texts'\)[^\n]*@digests\)\), ARRAY<STRING>\[\]`, `(?s)^MERGE.*UNNEST\(_e\d.'blobs'\)[^\n]*@digests\)\), ARRAY<BYTES>\[\]`,
+	}},
+
+	{"too many values in kept rows to list", func(e *env) {
+		var texts, blobs list
+		for i := range listedValues + 1 {
+			text := fmt.Sprintf(`{"ssn":%d}`, i)
+			texts, blobs = append(texts, text), append(blobs, []byte(text))
+		}
+		// A lone value inside an array of records is tested on its own, and not as one of an array.
+		var records list
+		for i := range texts {
+			records = append(records, props{"text": texts[i], "blob": blobs[i]})
+		}
+		keep(e, props{"texts": unindexed(texts), "record": props{"blobs": unindexed(blobs)}, "records": unindexed(records)})
+		e.Sync("exclude=ssn", "discardKept=1")
+	}, []string{
+		`^SELECT COUNT.*UNNEST\(_t.'texts'\) AS \w+ WHERE REGEXP_CONTAINS`, `^SELECT COUNT.*REGEXP_CONTAINS\(TO_HEX\(SUBSTR\(\w+.'blob'`,
+		`(?s)^MERGE.*UNNEST\(_t.'texts'\) AS \w+ WHERE REGEXP_CONTAINS`, `(?s)^MERGE.*UNNEST\(_t.'record'.'blobs'\) AS \w+ WHERE REGEXP_CONTAINS\(TO_HEX`,
+		`(?s)^MERGE.*IF\(REGEXP_CONTAINS\(\w+.'text', r'`, `(?s)^MERGE.*IF\(REGEXP_CONTAINS\(TO_HEX\(SUBSTR\(\w+.'blob'`,
+	}},
+
+	{"a copy from before a hash is restored", func(e *env) {
+		keep(e, atEveryDepth(props{"email": "a", "emails": list{"a"}}))
+		restore := backUp(e)
+		e.Sync("hash=email", "discardKept=1")
+		restore()
+		e.Sync()
+	}, []string{
+		`^SELECT COUNT.*NOT REGEXP_CONTAINS\(_t.'email', r'`, `^SELECT COUNT.*UNNEST\(_e\d.'emails'\) AS \w+ WHERE NOT REGEXP_CONTAINS`,
+		`(?s)^MERGE.*IF\(NOT REGEXP_CONTAINS\(_t.'record'.'email'`, `(?s)^MERGE.*UNNEST\(_e\d.'emails'\) AS \w+ WHERE NOT REGEXP_CONTAINS`,
+	}},
+
+	{"hash and include on kept rows of every type", func(e *env) {
+		keep(e, everyType(e))
+		e.Sync("hash=^[^d]", "discardKept=1")
+		e.Sync("include=string.a,blob.a,record.inner,lines.tags.a,doc.a", "discardKept=1")
+	}, []string{`^INSERT.*CAST\(NULL AS STRING\) AS 'integer'`, `(?s)AS place.*WHERE _t.'string' IS NOT NULL`}},
 
 	{"timestamp stamps", incremental("at", props{"at": noon}), []string{`UNIX_MICROS\(\w+.'at'\) AS stamp`}},
 	{"integer stamps", incremental("at", props{"at": 1}), []string{`(?s)MIN\(\w+.stamp_int\).* \w+.'at' AS stamp`}},
@@ -214,6 +265,44 @@ func everyType(e *env) props {
 		"record": props{"n": 1, "flags": list{true}, "inner": props{"at": noon}}, "lines": list{props{"n": 1, "tags": list{"x"}}},
 		"dotted.a": list{1}, "dotted.b": list{"x"}, "doc": props{"a": 1}, "docs": list{props{"a": 1}},
 	}
+}
+
+// atEveryDepth puts the properties at the top, in a record, and in an array within an array.
+func atEveryDepth(properties props) props {
+	all := maps.Clone(properties)
+	all["record"], all["records"] = properties, list{props{"deep": list{properties}}}
+	return all
+}
+
+// unindexed keeps a long array within Datastore's limit on index entries.
+func unindexed(elements list) list {
+	values := make(list, len(elements))
+	for i, element := range elements {
+		values[i] = rowcheck.WithMeaning(0, element)
+	}
+	return values
+}
+
+// keep makes a table with a kept row that has the properties, and a row that has none.
+func keep(e *env, properties props) {
+	e.Set(1, properties)
+	e.Set(2, nil)
+	e.Sync("deletes=keep")
+	e.Delete(e.Key(1))
+	e.Sync()
+}
+
+// backUp copies the table, and returns a function that puts the copy in its place.
+func backUp(e *env) (restore func()) {
+	copyTo := func(to, from *bigquery.Table) {
+		copier := to.CopierFrom(from)
+		copier.WriteDisposition = bigquery.WriteTruncate
+		job := must(copier.Run(e.TB.Context()))
+		e.Must(must(job.Wait(e.TB.Context())).Err())
+	}
+	backup := e.For(e.TB, "_backup").Table()
+	copyTo(backup, e.Table())
+	return func() { copyTo(e.Table(), backup) }
 }
 
 func incremental(field string, properties props) func(*env) {

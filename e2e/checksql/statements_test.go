@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 }
 
 func start(t *testing.T) *env {
-	return sandboxtest.Start(t, sandboxtest.Options{Settings: map[string]string{"BATCH_SIZE": fmt.Sprint(batchSize)}})
+	return sandboxtest.Start(t, sandboxtest.Options{Settings: map[string]string{"BATCH_SIZE": fmt.Sprint(batchSize), "HASH_KEY": "a key for tests"}})
 }
 
 func TestGeneratedStatements(t *testing.T) {
