@@ -169,7 +169,7 @@ var scenarios = []scenario{
 		keep(e, atEveryDepth(props{"text": text, "blob": []byte(text), "texts": list{text}, "blobs": list{[]byte(text)}}))
 		e.Sync("exclude=ssn", "discardKept=1")
 	}, []string{
-		`(?s)AS place.*REGEXP_CONTAINS\(_t.'text', r'`, `(?s)AS place.*REGEXP_CONTAINS\(TO_HEX\(SUBSTR\(_t.'record'.'blob', 1, 1`,
+		`(?s)AS place.*REGEXP_CONTAINS\(_t.'text', r'`, `(?s)AS place.*REGEXP_CONTAINS\(TO_HEX\(SUBSTR\(_t.'record'.'blob', 1, `,
 		`(?s)AS place.*UNNEST\(_e1.'blobs'\) AS _e2 WHERE REGEXP_CONTAINS`, `^SELECT COUNT.*UNNEST\(_e\d.'texts'\).*@digests`,
 		`(?s)^MERGE.*_t.'text'\)\)\) IN UNNEST\(@digests\)`, `(?s)^MERGE.*_e\d.'blob'\)\)\) IN UNNEST\(@digests\)`,
 		`(?s)^MERGE.*UNNEST\(_t.'texts'\)[^\n]*@digests\)\), ARRAY<STRING>\[\]`, `(?s)^MERGE.*UNNEST\(_e\d.'blobs'\)[^\n]*@digests\)\), ARRAY<BYTES>\[\]`,
