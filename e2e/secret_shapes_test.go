@@ -33,7 +33,7 @@ var (
 	leafNames   = []string{"ssn", "email", "note", "SSN", "old_ssn", "emails"}
 
 	// JSON has no blobs or keys, so it can hold only the first of each pair.
-	jsonLeaves  = []string{"string", "number", "array", "record", "map key", "text"}
+	jsonLeaves  = []string{"string", "number", "array", "record", "map key", "dotted map key", "text"}
 	otherLeaves = []string{"blob", "zlib blob", "key", "pickle", "Java"}
 
 	jsonHolders  = []string{"embedded", "dotted", "array", "array with null", "parallel", "map", "JSON", "escaped JSON", "JSON twice", "JSON array"}
@@ -87,6 +87,9 @@ type plant struct {
 	traces   []string // the bytes by which it shows
 	hashed   string   // the text whose hash takes its place
 	isOpaque bool
+	isName   bool
+	// wasReported means that a run from before the rules named it in its report, which stays as it was.
+	wasReported bool
 }
 
 func (p *plant) String() string { return fmt.Sprintf("%s at %s (%s)", p.traces[0], p.path, p.via) }
@@ -105,6 +108,10 @@ func (p *planter) members(shapes []shape, path, via string) props {
 		path, via := path+s.Name, via+"/"+strings.Join(append([]string{s.Form}, s.Packing...), " in ")
 		inside := func() props { return p.members(s.Members, path+".", via) }
 		switch {
+		case s.Form == "dotted map key":
+			for name, value := range p.leaf(s.Form, path, via).(props) {
+				all[s.Name+"."+name] = value
+			}
 		case s.Members == nil:
 			all[s.Name] = p.leaf(s.Form, path, via)
 		case s.Form == "dotted":
@@ -112,9 +119,11 @@ func (p *planter) members(shapes []shape, path, via string) props {
 				all[s.Name+"."+name] = value
 			}
 		case s.Form == "parallel":
-			first, second := inside(), inside()
-			for name := range first {
-				all[s.Name+"."+name] = slices.Concat(elementsOf(first[name]), elementsOf(second[name]))
+			for range 2 {
+				for name, value := range inside() {
+					earlier, _ := all[s.Name+"."+name].(list)
+					all[s.Name+"."+name] = slices.Concat(earlier, elementsOf(value))
+				}
 			}
 		case s.Form == "map":
 			const address, uuid = "ann@example.com", "123e4567-e89b-12d3-a456-426614174000"
@@ -225,8 +234,8 @@ func (p *planter) leaf(form, path, via string) any {
 		return list{"first", text}
 	case "record":
 		return props{"v": text}
-	case "map key":
-		planted.hashed += "@example.com"
+	case "map key", "dotted map key":
+		planted.hashed, planted.isName = text+"@example.com", true
 		return props{planted.hashed: 1}
 	case "text":
 		planted.hashed = `{"v": "` + text + `"}`
