@@ -56,7 +56,7 @@ model: ## Check 2,000 random sequences of requests against a model of the settin
 
 fuzz: ## Fuzz each parser against its oracle for ten minutes
 	for package in bqsync/rowenc bqsync/jsonscan bqsync/redact entityproto; do \
-		go test -run '^$$' -fuzz . -fuzztime 10m ./internal/$$package || exit; \
+		go test -run '^$$' -fuzz . -fuzztime 10m -fuzzminimizetime 2s ./internal/$$package || exit; \
 	done
 
 bench: ## Time the service beside its baselines; flags go in BENCH

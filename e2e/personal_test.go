@@ -74,9 +74,9 @@ func TestPicklesAreWithheldUntilRawNamesThem(t *testing.T) {
 func TestIncludeKeepsTomorrowsPropertyOut(t *testing.T) {
 	e := local(t, options{})
 	e.Set(1, props{"name": "a", "age": 1, "home": props{"city": "b", "street": "c"}})
-	wantWarning(t, e.Sync("include=name, home.city", "include=nmae|__key__"), `include pattern "nmae" matched no`)
+	wantWarning(t, e.Sync("include=name, home.city", "include=nome|__key__"), `include pattern "nome" matched no`)
 	e.Set(2, props{"name": "b", "ssn": "x"})
-	want(t, "left out", strings.Join(e.Sync("include=__key__,home.city,name,nmae").Excluded, " "), "age home.street ssn")
+	want(t, "left out", strings.Join(e.Sync("include=__key__,home.city,name,nome").Excluded, " "), "age home.street ssn")
 	e.WantQuery("SELECT name, home FROM $T ORDER BY 1", "[[a [b]] [b <nil>]]")
 
 	e.Post(syncKind, "include=name,age").WantError(http.StatusConflict, "differs from the stored list")

@@ -87,9 +87,6 @@ type plant struct {
 	traces   []string // the bytes by which it shows
 	hashed   string   // the text whose hash takes its place
 	isOpaque bool
-	isName   bool
-	// wasReported means that a run from before the rules named it in its report, which stays as it was.
-	wasReported bool
 }
 
 func (p *plant) String() string { return fmt.Sprintf("%s at %s (%s)", p.traces[0], p.path, p.via) }
@@ -235,7 +232,7 @@ func (p *planter) leaf(form, path, via string) any {
 	case "record":
 		return props{"v": text}
 	case "map key", "dotted map key":
-		planted.hashed, planted.isName = text+"@example.com", true
+		planted.hashed = text + "@example.com"
 		return props{planted.hashed: 1}
 	case "text":
 		planted.hashed = `{"v": "` + text + `"}`

@@ -144,11 +144,7 @@ func (s *secrecy) publishUnrestricted(parameters []string) {
 	s.Sync()
 	settle(s.env)
 	delete(s.rows, 1) // it may lose whatever shares a value with a secret
-	listRuns(s.env, "")
-	replies := uncover(s.taps.take()[viaReplies]...)
-	for _, p := range s.plants {
-		p.wasReported = p.isName && p.isIn(replies)
-	}
+	s.taps.take()
 }
 
 // lookAhead asks what a sync would do, in each way that there is.
@@ -243,9 +239,6 @@ func (s *secrecy) wantNoSecret(where string, uncovered []byte) {
 		s.TB.Fatalf("HASH_KEY is in %s", where)
 	}
 	for _, p := range s.plants {
-		if p.wasReported && where == viaReplies {
-			continue
-		}
 		if fate := s.rules.fateOf(p); fate != arrives && p.isIn(uncovered) {
 			at := max(0, bytes.Index(uncovered, []byte(p.traces[0])))
 			s.TB.Fatalf("%v %s by the rules, but is in %s: %q", p, fate, where, uncovered[max(0, at-300):min(len(uncovered), at+100)])

@@ -38,6 +38,14 @@ func piecesOf(name string, from, addressFrom int) (pieces []piece) {
 	return pieces
 }
 
+// Label returns a top-level name or a dotted path as reports show it, with * for each part that is data.
+func Label(path string) string {
+	if pieces := piecesOf(path, 0, 1); pieces != nil {
+		return labelOf(pieces)
+	}
+	return path
+}
+
 func labelOf(pieces []piece) string {
 	texts := make([]string, len(pieces))
 	for i, p := range pieces {

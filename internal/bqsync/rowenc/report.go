@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kindsync/kindsync/internal/bqsync/keypath"
+	"github.com/kindsync/kindsync/internal/bqsync/redact"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
@@ -174,7 +175,7 @@ func (c *counter) add(property []byte, reason string, key *wire.Key) {
 		*c = counter{}
 	}
 	(*c)[string(property)] = append(counts, Count{
-		Property: shorten(string(property)), Reason: reason, Count: 1,
+		Property: shorten(redact.Label(string(property))), Reason: reason, Count: 1,
 		SampleKey: shorten(string(keypath.AppendText(nil, key.Path))), SampleNamespace: string(key.Namespace),
 	})
 }
