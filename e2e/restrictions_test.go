@@ -350,3 +350,16 @@ func TestACopyOlderThanAResetIsFilledAgain(t *testing.T) {
 	wantWarning(t, e.Sync(), "restored from an older copy")
 	wantPublished(e, "ssn")
 }
+
+func TestARestrictionOvertakesARunThatHasFoundNothingToDo(t *testing.T) {
+	e := local(t, options{})
+	e.Fill(1, 3, person)
+	e.Sync()
+	g := holdBigQueryWhen(e, func(call bigQueryCall) bool { return strings.Contains(call.SQL, "FULL JOIN") })
+	repair := e.Begin(verify, "repair=true")
+	g.reached()
+	cancel(e, e.Begin(syncKind, "exclude=ssn"))
+	g.open()
+	wantWarning(t, e.WantDone(e.Await(repair.ID)), "started again")
+	wantPublished(e, "password tmp")
+}

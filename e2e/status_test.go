@@ -212,3 +212,12 @@ func TestTablesShowsTheLimitThatMaxDeletesLeaves(t *testing.T) {
 	e.Do(http.MethodGet, "/tables", "").Decode(&reply)
 	want(t, "settings", fmt.Sprint(reply.Tables[0].Settings), "[{namespace (default) table} {maxLiveDeletes 7 maxDeletes}]")
 }
+
+func TestATableThatIsMadeAgainEmptyIsNotCurrent(t *testing.T) {
+	e := local(t, options{})
+	e.Set(1, numbered(1))
+	e.Sync()
+	e.Query("DROP TABLE $T")
+	e.Post(newTable).Want(http.StatusOK)
+	want(t, "state", states(e, ""), "K incomplete")
+}

@@ -96,6 +96,7 @@ func (g *Gate) CreateTable(ctx context.Context, request plan.Request) (ref bqnam
 		}
 		in := plan.Input{Request: c.in.Request, Dataset: stored.Dataset, Traits: c.in.Traits}
 		stored.Table.Confirm(c.destination.Target.Namespaces)
+		stored.Table.OweRewrite(c.plan.RewriteOwed, false)
 		in.Request.Accept(&stored.Table.Settings)
 		in.Table = stored.Table
 		p := plan.Intend(in)

@@ -65,7 +65,7 @@ func followsHeader(b []byte) bool {
 }
 
 func cutArgument(opcode byte, b []byte) (argument, rest []byte, ok bool) {
-	size := 0
+	var size int
 	switch opcode {
 	case 'S':
 		if len(b) == 0 || b[0] != '\'' && b[0] != '"' {

@@ -60,6 +60,7 @@ func (e *Engine) listKeys(ctx context.Context, run *runstate.Run, subject string
 
 // succeedUnchanged ends a run that has nothing to publish.
 func (e *Engine) succeedUnchanged(ctx context.Context, run *runstate.Run) error {
-	run.Conclude(runstate.Done, nil)
-	return e.State.Commit(ctx, run)
+	done := *run
+	done.Conclude(runstate.Done, nil)
+	return e.commitUnlessOvertaken(ctx, run, &done)
 }

@@ -39,21 +39,7 @@ func (e *Engine) prepare(ctx context.Context, run *runstate.Run, d *publish.Dest
 	publishing.Counts.Report.Fits = nil
 	publishing.Warn(out.Warnings...)
 	publishing.Enter(runstate.Publish)
-	// This transaction is the last moment at which a restriction can reach the run.
-	var to redirection
-	err = e.State.CommitIf(ctx, &publishing, func(stored runstate.Records) error {
-		if to = e.redirectionBy(stored, run); to != nil {
-			return errRedirected
-		}
-		return nil
-	})
-	if errors.Is(err, errRedirected) {
-		return e.redirect(ctx, run, to)
-	}
-	if err == nil {
-		*run = publishing
-	}
-	return err
+	return e.commitUnlessOvertaken(ctx, run, &publishing)
 }
 
 // stillCurrent keeps a worker that stalled from touching a table that later runs have moved on.

@@ -79,6 +79,24 @@ func (e *Engine) redirect(ctx context.Context, run *runstate.Run, to redirection
 	return errRedirected
 }
 
+// commitUnlessOvertaken replaces run with next. Its transaction is the last moment at which a restriction can reach the run.
+func (e *Engine) commitUnlessOvertaken(ctx context.Context, run, next *runstate.Run) error {
+	var to redirection
+	err := e.State.CommitIf(ctx, next, func(stored runstate.Records) error {
+		if to = e.redirectionBy(stored, run); to != nil {
+			return errRedirected
+		}
+		return nil
+	})
+	if errors.Is(err, errRedirected) {
+		return e.redirect(ctx, run, to)
+	}
+	if err == nil {
+		*run = *next
+	}
+	return err
+}
+
 // review returns the run's table as it is now. If the plan no longer fits that
 // table or its settings, the run starts again: what it has read is not enough.
 func (e *Engine) review(ctx context.Context, run *runstate.Run) (d *publish.Destination, stored runstate.Records, err error) {

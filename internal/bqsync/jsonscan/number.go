@@ -25,7 +25,8 @@ func numberEnd(text []byte, at int) int {
 			return -1
 		}
 	}
-	end, exact := len(text)-len(rest), false
+	var exact bool
+	end := len(text) - len(rest)
 	switch {
 	case len(rest) > 0 && rest[0]|0x20 == 'e':
 		end = WordEnd(text, end)
