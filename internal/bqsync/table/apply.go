@@ -11,31 +11,31 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// Apply returns the settings that the run of a change works with. With the zero
-// Change, they are the table's effective settings. Their Namespaces are those
-// that the table follows once the run has succeeded.
+// Apply returns the settings that a request's run works with: the dataset's, then the table's own, then the
+// request's change. With the zero Change, the result is the table's effective settings. Its Namespaces are the
+// ones that the table will hold once the run has succeeded.
 func Apply(d Dataset, t Table, c Change) Values {
 	var v Values
-	lifts := c.resets
+	removes := c.resets
 	if d = d.Under(c.File); d.File == nil {
-		v = d.requested(t, c)
+		v = d.applyStored(t, c)
 	} else {
-		v, lifts = d.filed(t, c), func(string) bool { return c.Whole }
+		v, removes = d.applyFile(t, c), func(string) bool { return c.Whole }
 	}
 
-	// A run over every kind can change this table and then fail on another, or
-	// lift a setting without visiting this table. Neither may retype its
-	// columns or harm its kept rows later, so only a reset that reaches it does.
-	if !lifts(jsonName) {
+	// A kind=* run can change this table and then fail on another, or remove a setting without visiting this
+	// table. Neither may later change a column's type or remove kept rows. So the settings that the rows were
+	// written under stay in force until a run resets them on this table.
+	if !removes(jsonName) {
 		v.JSON = union(v.JSON, t.Published.JSON)
 	}
-	if !lifts(rawName) {
+	if !removes(rawName) {
 		v.Raw = union(v.Raw, t.Published.Raw)
 	}
-	if !lifts(deletesName) && t.Published.Keeps {
+	if !removes(deletesName) && t.Published.Keeps {
 		v.Deletes = Keep
 	}
-	if !lifts(historyName) && (c.Values.History == 0 || d.File != nil) {
+	if !removes(historyName) && (c.Values.History == 0 || d.File != nil) {
 		v.History = max(v.History, t.Published.History)
 	}
 	if v.IgnoresEvents() {
@@ -44,8 +44,8 @@ func Apply(d Dataset, t Table, c Change) Values {
 	return v
 }
 
-// requested is the first step of Apply without a file.
-func (d Dataset) requested(t Table, c Change) Values {
+// applyStored is the first step of Apply for a dataset without a settings file.
+func (d Dataset) applyStored(t Table, c Change) Values {
 	inherited, own := d.During(c), t.Settings.Values
 	if !c.ForDataset {
 		own = t.Settings.during(c)
@@ -55,6 +55,7 @@ func (d Dataset) requested(t Table, c Change) Values {
 	return v
 }
 
+// namespacesAfter returns the namespaces that the table will hold once the change's run has succeeded.
 func (t Table) namespacesAfter(ofDataset Namespaces, c Change) Namespaces {
 	had, given := t.Settings.Namespaces, c.Values.Namespaces
 	if c.ForDataset && t.OwnNamespaces {
@@ -74,7 +75,7 @@ func (t Table) namespacesAfter(ofDataset Namespaces, c Change) Namespaces {
 	return had
 }
 
-// Scope returns the namespaces that a change asks its run to cover, of those that the table will follow.
+// Scope returns the namespaces that the change's run reads. follows is all that the table will hold.
 func (c Change) Scope(follows Namespaces) Namespaces {
 	switch {
 	case c.KeysIn != nil:
@@ -85,7 +86,8 @@ func (c Change) Scope(follows Namespaces) Namespaces {
 	return c.Values.Namespaces.Within(follows)
 }
 
-// Spared returns the exclude patterns that do not reach the table's kept rows until a request allows it.
+// Spared returns the exclude patterns that are not applied to the table's kept rows until a request agrees to
+// it. See Settings.Spared.
 func Spared(d Dataset, t Table) []string {
 	if !t.KeptBeforeFormat2 {
 		return nil
@@ -93,7 +95,8 @@ func Spared(d Dataset, t Table) []string {
 	return union(d.Settings.Spared, t.Settings.Spared)
 }
 
-// Offered returns the names whose pickles stay in the table's kept rows during the run of a change, besides those in raw.
+// Offered returns the properties that any request has named in raw, even if its run failed. The change's run
+// leaves their pickles in the kept rows. See Settings.Offered.
 func Offered(d Dataset, t Table, c Change) []string {
 	switch {
 	case d.Under(c.File).File != nil && c.Whole:
@@ -108,7 +111,7 @@ func Offered(d Dataset, t Table, c Change) []string {
 
 // ErrLagWithoutEvents refuses a live view that nothing would keep fresh.
 var ErrLagWithoutEvents = problem.BadParameter(lagName, "it cannot go with live=false, because events are what keep the view fresh",
-	"Pass live=true to have the view, or reset=lag to do without it.")
+	"Pass live=true to have the live view, or reset=lag to turn it off.")
 
 // Check returns a problem if a change contradicts the stored settings, or would take the settings past their limits.
 func (s Settings) Check(c Change) error {
@@ -118,7 +121,7 @@ func (s Settings) Check(c Change) error {
 	}
 	after := s.during(c)
 	if len(after.Namespaces.Names) > max(MaxNamedNamespaces, len(s.Namespaces.Names)) {
-		return problem.BadParameter(namespaceName, fmt.Sprintf("at most %d namespaces can be followed by name", MaxNamedNamespaces), "Use namespace=*.")
+		return problem.BadParameter(namespaceName, fmt.Sprintf("a table or a dataset can list at most %d namespaces by name", MaxNamedNamespaces), "Use namespace=*.")
 	}
 	if after.Lag > 0 && after.IgnoresEvents() {
 		return ErrLagWithoutEvents
@@ -152,7 +155,7 @@ const (
 	maxHeldNamesBytes   = 3 * schema.MaxNamesBytes
 )
 
-// Unlifted names the settings that a change for one table resets, but that stay because the dataset has them.
+// Unlifted names the settings that a request resets for one table, but that still apply because the dataset has them.
 func Unlifted(d Dataset, c Change) (names []string) {
 	for _, s := range Registry {
 		if !c.ForDataset && c.resets(s.Name) && s.Name != namespaceName && len(s.get(d.Values())) > 0 &&

@@ -9,14 +9,15 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/rowenc"
 )
 
-// These bound a table's record, which events read.
+// These limits keep a table's record small, because handling an event reads it.
 const (
 	maxTallies = 20
 	maxPaths   = 50
 )
 
-// Contents is what runs have found that did not reach a table's columns as it was.
-// It outlasts them, because a run that reads only what has changed meets little of it.
+// Contents summarizes the values that did not reach a table's columns unchanged: those in overflow, and those
+// that were withheld, excluded or hashed. It is kept across runs, because an incremental run or a flush sees
+// only a few of them.
 type Contents struct {
 	// Counted is the read time of the last run that wrote every row. It is zero if none has been noted.
 	Counted  time.Time `json:"counted,omitzero"`
@@ -24,11 +25,11 @@ type Contents struct {
 	Withheld []Tally   `json:"withheld,omitempty"`
 	Excluded []string  `json:"excluded,omitempty"`
 	Hashed   []string  `json:"hashed,omitempty"`
-	// Cut means that some list has had to leave entries out.
+	// Cut means that at least one of the lists was truncated.
 	Cut bool `json:"cut,omitempty"`
 }
 
-// Met is what one run has met of a property.
+// Met is the number of rows in which one run found a property, for one reason.
 type Met = rowenc.Count
 
 // A Tally is one run's count. Runs may have read the same rows, so their counts cannot be added up.
@@ -37,7 +38,7 @@ type Tally struct {
 	Counted time.Time `json:"counted"`
 }
 
-// Note takes in the report of a run that succeeded. One that wrote every row replaces what was known, and any other can only add to it.
+// Note adds the report of a run that succeeded. If the run wrote every row, its report replaces what was known.
 func (c *Contents) Note(report rowenc.Report, readTime time.Time, everyRow bool) {
 	if everyRow {
 		*c = Contents{Counted: readTime}

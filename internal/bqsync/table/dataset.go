@@ -6,21 +6,23 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 )
 
-// A Dataset holds the settings that requests for every kind have given, or its file.
+// A Dataset holds the settings that all tables of a BigQuery dataset share. They come from kind=* requests, or
+// from the dataset's settings file.
 type Dataset struct {
 	Ref      bqname.Ref `json:"ref"` // its table is bqname.EveryTable
 	Settings Settings   `json:"settings"`
 	File     *File      `json:"file,omitempty"`
 
-	// Database is the one that the last run over every kind read.
+	// Database is the Datastore database that the last kind=* run read.
 	Database string `json:"database,omitempty"`
-	// SomeKinds means that the settings come from a file without allKinds, and no run over every kind has followed.
+	// SomeKinds means that the settings were left by a released file without allKinds, and that no kind=* run has
+	// succeeded since. New kinds get no table in that case.
 	SomeKinds bool `json:"someKinds,omitempty"`
 	// Searched is when the sweep last looked for new kinds.
 	Searched time.Time `json:"searched,omitzero"`
 }
 
-// During returns the dataset's values as the run of a change sees them.
+// During returns the dataset's settings with a request's change applied, as that request's run sees them.
 func (d Dataset) During(c Change) Values {
 	if d = d.Under(c.File); !c.ForDataset {
 		return d.Values()
@@ -33,14 +35,14 @@ func (d Dataset) During(c Change) Values {
 	return v
 }
 
-// Succeed stores the change of a run over every kind.
+// Succeed stores the change of a kind=* run that has succeeded.
 func (d *Dataset) Succeed(c Change, database string) {
 	d.Database, d.SomeKinds = database, false
 	d.Settings = d.Settings.succeeded(c)
 	d.Settings.Namespaces = d.Settings.Namespaces.OrDefault()
 }
 
-// TakesEveryKind reports whether new kinds are meant to get tables, and of which database.
+// TakesEveryKind reports whether new kinds should get tables automatically, and from which database.
 func (d Dataset) TakesEveryKind() (database string, takes bool) {
 	if d.File != nil {
 		return d.File.Database, d.File.AllKinds

@@ -1,7 +1,8 @@
 package table
 
-// NoteErased records that an erase has deleted rows of the table, which was as found before and is as left afterwards.
-// The next run then sees no edit, unless something else has written to the table too.
+// NoteErased records that an erase has deleted rows. found and left are BigQuery's metadata from before and
+// after it. The next run then does not mistake the erase for an outside edit, unless something else wrote to
+// the table too.
 func (p *Published) NoteErased(found, left Stored, deleted int64) {
 	if !found.Created.Equal(p.Created) || !left.Created.Equal(p.Created) {
 		return

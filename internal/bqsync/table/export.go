@@ -8,10 +8,11 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// Export records a table's view in the shape of a loaded export.
+// Export records a table's export view, which has the shape that bq load gives a Datastore export.
 type Export struct {
 	View bqname.Ref `json:"view,omitzero"` // the one that the service has made, if any
-	// Overflowing names the properties that the view looks for in overflow, as of the last run that could have added one.
+	// Overflowing names the properties that the view also looks for in __overflow__. Each run that could have put
+	// another property there updates it.
 	Overflowing []string `json:"overflowing,omitempty"`
 }
 
@@ -33,7 +34,7 @@ func (v Values) LoadedTable(of bqname.Ref, kind string) bqname.Ref {
 	return bqname.Ref{Project: cmp.Or(like.Project, of.Project), Dataset: like.Dataset, Table: bqname.OfKind(kind)}
 }
 
-func dataset(at func(*Values) *string, anyProject bool) field {
+func datasetName(at func(*Values) *string, anyProject bool) field {
 	return single(func(v Values) string { return *at(&v) }, func(v *Values, value string) { *at(v) = value },
 		func(parameter, given string) (string, error) {
 			ref, ok := bqname.ParseDataset(given)
@@ -41,9 +42,9 @@ func dataset(at func(*Values) *string, anyProject bool) field {
 			case strings.EqualFold(ref.Dataset, "true") || strings.EqualFold(ref.Dataset, "false"):
 				return "", problem.BadParameter(parameter, "it takes the name of a dataset, and is not a switch", "Name a dataset, or pass reset="+parameter+" to turn it off.")
 			case !anyProject:
-				return ref.Dataset, unless(ok && ref.Project == "", parameter, given, "a dataset's ID, without its project")
+				return ref.Dataset, require(ok && ref.Project == "", parameter, given, "a dataset's ID, without its project")
 			case ref.Project == "":
-				return ref.Dataset, unless(ok, parameter, given, "DATASET or PROJECT:DATASET")
+				return ref.Dataset, require(ok, parameter, given, "DATASET or PROJECT:DATASET")
 			}
 			return ref.Project + ":" + ref.Dataset, nil
 		})

@@ -7,21 +7,22 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// maxFaults bounds a table's record. Past it, the oldest faults become one.
+// maxFaults keeps a table's record small. Beyond it, the oldest faults are merged into one.
 const maxFaults = 20
 
-// A Depth is how closely a run looks at the keys that it covers. Each includes those before it.
+// A Depth is how much a run checks of the keys that it covers. Each depth includes the lower ones, except that
+// Events includes no other.
 type Depth int
 
 // The depths.
 const (
-	Keys     Depth = iota + 1 // which entities exist
-	Events                    // the entities that events named; this alone says nothing of other keys
-	Stamps                    // and whether their updatedField has changed
-	Entities                  // every entity, whole
+	Keys     Depth = iota + 1 // whether each entity exists
+	Events                    // only the entities that events named
+	Stamps                    // whether each entity's updatedField has changed
+	Entities                  // every property of every entity
 )
 
-// Coverage is a set of keys, and how closely they are looked at.
+// Coverage is a set of keys, and the depth to which they are checked.
 type Coverage struct {
 	Namespaces Namespaces `json:"namespaces,omitzero"`
 	// Start and End bound a range of keys, in __order__ form. A nil Start means whole namespaces, and a nil End the end of the kind.
@@ -33,7 +34,7 @@ type Coverage struct {
 // IsWhole reports whether the coverage brings every row of its namespaces up to date.
 func (c Coverage) IsWhole() bool { return c.Start == nil && c.Depth >= Stamps }
 
-// ReadsAllOf reports whether the coverage takes in every entity of the namespaces, whole.
+// ReadsAllOf reports whether the coverage includes every property of every entity in the namespaces.
 func (c Coverage) ReadsAllOf(namespaces Namespaces) bool {
 	return c.Start == nil && c.Depth == Entities && c.Namespaces.Covers(namespaces)
 }
@@ -69,7 +70,8 @@ func (c Coverage) without(done Coverage) (left []Coverage) {
 	return left
 }
 
-// A Fault is work that a run failed to do, or damage that a verification found. It stays until later runs have covered its keys.
+// A Fault is work that a run failed to do, or damage that a verification found. It stays until later runs have
+// covered the keys in Owed.
 type Fault struct {
 	Run    string         `json:"run"`
 	Error  *problem.Error `json:"error"`
@@ -81,7 +83,7 @@ func (t *Table) addFault(fault Fault) {
 	if t.Forgotten || fault.Owed.Namespaces.IsEmpty() {
 		return
 	}
-	// It stands for the older faults that whatever clears it would clear too.
+	// The new fault replaces older ones that it contains, since a run that clears it would clear them too.
 	older := slices.DeleteFunc(t.Faults, func(f Fault) bool { return f.Damage == fault.Damage && len(f.Owed.without(fault.Owed)) == 0 })
 	t.setFaults(append([]Fault{fault}, older...))
 }
@@ -94,15 +96,16 @@ func (t *Table) setFaults(faults []Fault) {
 	}
 }
 
-// clearFaults removes what a run has covered from the faults that it can settle.
-func (t *Table) clearFaults(done Coverage, settles func(Fault) bool) {
+// clearFaults subtracts a run's coverage from each fault for which clears is true, and drops the faults that
+// have nothing left.
+func (t *Table) clearFaults(done Coverage, clears func(Fault) bool) {
 	var left []Fault
 	for _, f := range t.Faults {
-		if !settles(f) {
+		if !clears(f) {
 			left = append(left, f)
 			continue
 		}
-		// A failed namespace=* was not stored, so a table that does not follow them all owes only its own.
+		// A failed run does not store its namespace=*, so only the table's own namespaces need another run.
 		if f.Owed.Namespaces.All {
 			f.Owed.Namespaces = t.Settings.Namespaces
 		}

@@ -16,7 +16,7 @@ import (
 // MaxCount bounds a number of rows or reads, so that JSON holds it exactly.
 const MaxCount = 1 << 53
 
-// A field gives a setting's value as a list of texts, so that the rules can treat all settings alike.
+// A field reads and writes one setting of Values as a list of strings, so that the same code handles every setting.
 type field struct {
 	Choices    []string // if there are only a few values
 	IsPatterns bool
@@ -40,7 +40,7 @@ func list(at func(*Values) *[]string) field {
 	}
 }
 
-// patterns are kept in a request as they were typed. NewChange splits them.
+// patterns is a field of name patterns. A request keeps them as they were typed, and NewChange splits them.
 func patterns(at func(*Values) *[]string, check func(parameter string, given []string) error) field {
 	f := list(at)
 	f.IsPatterns, f.addsUp = true, true
@@ -62,7 +62,8 @@ func exactNames(at func(*Values) *[]string) field {
 	return f
 }
 
-// allowLists have one value for each request's list. They add up as restrictions do, so what stays allowed is in all of them.
+// allowLists is a field in which each value is the whole list of one request. A property is published only if
+// every list has it.
 func allowLists(at func(*Values) *[]string) field {
 	f := exactNames(at)
 	f.IsLists = true
@@ -81,7 +82,7 @@ func names(at func(*Values) *[]string, most int) field {
 	f.parse = func(parameter string, given []string) ([]string, error) {
 		all := commaList(given)
 		if len(all) > most {
-			return nil, problem.BadParameter(parameter, fmt.Sprintf("it takes at most %d names", most), "Name fewer.")
+			return nil, problem.BadParameter(parameter, fmt.Sprintf("it takes at most %d names", most), "Remove some of them.")
 		}
 		return all, nil
 	}
@@ -122,14 +123,15 @@ func single(get func(Values) string, set func(*Values, string), parse func(param
 	}
 }
 
-func unless(ok bool, parameter, given, want string) error {
+// require returns nil if ok is true, and otherwise an error that says what the parameter takes.
+func require(ok bool, parameter, given, want string) error {
 	if ok {
 		return nil
 	}
 	return problem.BadParameter(parameter, fmt.Sprintf("%.100q is not %s", given, want), "Give "+want+".")
 }
 
-// text takes its value as it is, since a property's name may end in a space.
+// text is a field whose value is not trimmed, because a property's name may end in a space.
 func text(at func(*Values) *string) field {
 	return single(func(v Values) string { return *at(&v) }, func(v *Values, value string) { *at(v) = value },
 		func(_, given string) (string, error) { return given, nil })
@@ -138,7 +140,7 @@ func text(at func(*Values) *string) field {
 func choice(choices []string, get func(Values) string, set func(*Values, string)) field {
 	f := single(get, set, func(parameter, given string) (string, error) {
 		chosen := strings.ToLower(strings.TrimSpace(given))
-		return chosen, unless(slices.Contains(choices, chosen), parameter, given, "one of "+strings.Join(choices, ", "))
+		return chosen, require(slices.Contains(choices, chosen), parameter, given, "one of "+strings.Join(choices, ", "))
 	})
 	f.Choices = choices
 	return f
@@ -160,13 +162,13 @@ func flag(at func(*Values) **bool) field {
 		},
 		func(parameter, given string) (string, error) {
 			b, err := strconv.ParseBool(strings.TrimSpace(given))
-			return strconv.FormatBool(b), unless(err == nil, parameter, given, "true or false")
+			return strconv.FormatBool(b), require(err == nil, parameter, given, "true or false")
 		})
 	f.Choices = []string{"true", "false"}
 	return f
 }
 
-func length(at func(*Values) *time.Duration, shortest, longest time.Duration) field {
+func durationBetween(at func(*Values) *time.Duration, shortest, longest time.Duration) field {
 	return single(
 		func(v Values) string {
 			if *at(&v) == 0 {
@@ -177,7 +179,7 @@ func length(at func(*Values) *time.Duration, shortest, longest time.Duration) fi
 		func(v *Values, value string) { *at(v), _ = duration.Parse(value) },
 		func(parameter, given string) (string, error) {
 			d, err := duration.Parse(strings.TrimSpace(given))
-			return d.String(), unless(err == nil && shortest <= d && d <= longest, parameter, given,
+			return d.String(), require(err == nil && shortest <= d && d <= longest, parameter, given,
 				fmt.Sprintf("a duration such as 90s or 1d, from %v to %vd", shortest, longest.Hours()/24))
 		})
 }
@@ -198,7 +200,7 @@ func count(at func(*Values) **int64, least, most int64) field {
 		},
 		func(parameter, given string) (string, error) {
 			n, err := strconv.ParseInt(strings.TrimSpace(given), 10, 64)
-			return strconv.FormatInt(n, 10), unless(err == nil && least <= n && n <= most, parameter, given, fmt.Sprintf("a whole number from %d to %d", least, most))
+			return strconv.FormatInt(n, 10), require(err == nil && least <= n && n <= most, parameter, given, fmt.Sprintf("a whole number from %d to %d", least, most))
 		})
 	f.IsCount = true
 	return f

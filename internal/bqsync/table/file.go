@@ -10,10 +10,11 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// A File is the settings of a whole dataset. It is part of the dataset's record, so that one write applies all of it.
-// While a dataset has one, the Settings of the dataset and its tables count only for the restrictions that requests have given since.
+// A File is a dataset's settings file. It is part of the dataset's record, so that one write applies all of
+// it. While a dataset has a file, the stored Settings of the dataset and its tables are ignored, except for
+// restrictions that requests have added since the file was applied.
 type File struct {
-	// Revision is the generation of the dataset's settings in which the file was put.
+	// Revision is the generation of the dataset's settings at which the file was applied.
 	Revision int64            `json:"revision"`
 	Database string           `json:"database,omitempty"`
 	AllKinds bool             `json:"allKinds,omitempty"`
@@ -21,11 +22,12 @@ type File struct {
 	Entries  map[string]Entry `json:"entries,omitempty"` // by the table's name
 }
 
-// An Entry is what a file says of one table. Every table that was known when the file was put has one.
+// An Entry is the part of a file for one table. Every table that was known when the file was applied has one.
 type Entry struct {
 	Source Source `json:"source"`
 	Values Values `json:"values,omitzero"`
-	// Listed means that the file names it. Retired means that the file does not call for it, and Values are the restrictions that it had.
+	// Listed means that the file names the table under kinds. Retired means that the file leaves the table out, in
+	// which case Values holds only the restrictions that the table had.
 	Listed  bool `json:"listed,omitempty"`
 	Retired bool `json:"retired,omitempty"`
 	// Seen is the generation of the table's own settings that the file has replaced.
@@ -33,15 +35,17 @@ type Entry struct {
 	Debt Debt  `json:"debt,omitzero"`
 }
 
-// A Debt is a change that takes a sync to carry out. A whole sync under its revision, or a later one, settles it.
+// A Debt names the settings that a file has changed, and that the table will reflect only after a whole sync.
+// A whole sync under this revision of the file, or a later one, clears it.
 type Debt struct {
 	Revision int64    `json:"revision"`
 	Settings []string `json:"settings"`
-	// Discards means that force has allowed that sync to harm kept rows and past versions.
+	// Discards means that the file was applied with force=true, so that sync may remove or clear kept rows and
+	// past versions.
 	Discards bool `json:"discards,omitempty"`
 }
 
-// Revision returns that of the dataset's file, or zero.
+// Revision returns the revision of the dataset's file, or zero if it has none.
 func (d Dataset) Revision() int64 {
 	if d.File == nil {
 		return 0
@@ -49,7 +53,7 @@ func (d Dataset) Revision() int64 {
 	return d.File.Revision
 }
 
-// Under returns the dataset as it would be with another file.
+// Under returns the dataset as it would be with f as its file. A nil f changes nothing.
 func (d Dataset) Under(f *File) Dataset {
 	if f != nil {
 		d.File = f
@@ -76,7 +80,8 @@ func (d Dataset) Debt(t Table) Debt {
 // Owes names the settings of the table's Debt, or returns "".
 func (d Dataset) Owes(t Table) string { return strings.Join(d.Debt(t).Settings, ", ") }
 
-// Awaits reports whether the dataset's file names a table, and has yet to reach it. A run over every kind then syncs it in spite of excludeKinds.
+// Awaits reports whether the dataset's file lists the table, and no sync has applied the file's settings to it
+// yet. A kind=* run syncs such a table even if excludeKinds matches its kind.
 func (d Dataset) Awaits(t Table) bool {
 	e, _ := d.Entry(t.Ref)
 	return e.Listed && (!t.IsPublished() || d.Owes(t) != "" || t.RewriteReason(Apply(d, t, Change{})) != "")
@@ -90,7 +95,7 @@ func (d Dataset) Values() Values {
 	return d.File.Defaults.with(d.Settings.restrictedSince(d.File.Revision), isRestriction)
 }
 
-// Own returns a table's own settings. Under a file, their Namespaces are those that it gives the table, if any.
+// Own returns a table's own settings. If the dataset has a file, their Namespaces come from the table's entry in it.
 func (d Dataset) Own(t Table) Values {
 	if d.File == nil {
 		return t.Settings.Values
@@ -103,13 +108,14 @@ func (d Dataset) Own(t Table) Values {
 func (s Settings) restrictedSince(generation int64) (v Values) {
 	for _, setting := range Registry {
 		if setting.Restriction {
-			setting.set(&v, slices.DeleteFunc(slices.Clone(setting.get(s.Values)), func(value string) bool { return s.GivenAt[stampOf(setting, value)] <= generation }))
+			setting.set(&v, slices.DeleteFunc(slices.Clone(setting.get(s.Values)), func(value string) bool { return s.GivenAt[givenAtKey(setting, value)] <= generation }))
 		}
 	}
 	return v
 }
 
-// FiledNamespaces returns the namespaces that the dataset's file chooses for a table, which are none if it does not say.
+// FiledNamespaces returns the namespaces that the dataset's file sets for a table. The set is empty if the
+// file sets none.
 func (d Dataset) FiledNamespaces(t Table) Namespaces {
 	if e, _ := d.Entry(t.Ref); d.File == nil || !e.Values.Namespaces.IsEmpty() {
 		return e.Values.Namespaces
@@ -117,8 +123,9 @@ func (d Dataset) FiledNamespaces(t Table) Namespaces {
 	return d.File.Defaults.Namespaces
 }
 
-// filed is the first step of Apply under a file. A request adds only its restrictions, and only a whole sync changes the namespaces.
-func (d Dataset) filed(t Table, c Change) Values {
+// applyFile is the first step of Apply for a dataset with a settings file. A request can add only
+// restrictions, and only a whole sync switches the table to the file's namespaces.
+func (d Dataset) applyFile(t Table, c Change) Values {
 	v := d.Values().with(d.Own(t), isNotNamespace).with(c.Values, func(s Setting) bool { return s.Restriction || c.Passing })
 	wanted, followed := d.FiledNamespaces(t).OrDefault(), t.Settings.Namespaces
 	switch {
@@ -146,11 +153,11 @@ func (d Dataset) Covers(ref bqname.Ref, of Source) bool {
 	case known && !e.Retired:
 		return e.Source == of
 	}
-	// A kind that has a table gets no other, which would lack that one's restrictions.
+	// A kind that has a table gets no second one, because the second would lack the first one's restrictions.
 	return len(d.TablesOf(of)) == 0 && (known && e.Source == of || ref.Table == bqname.OfKind(of.Kind) || ref.Table == bqname.Suffixed(of.Kind))
 }
 
-// TablesOf names the tables that the dataset's file calls for and that mirror a source, in order.
+// TablesOf returns the sorted names of the tables that the dataset's file has for a source.
 func (d Dataset) TablesOf(of Source) []string {
 	return d.tablesWhere(func(s Source) bool { return s == of })
 }
@@ -176,16 +183,18 @@ func (d Dataset) tablesWhere(mirrors func(Source) bool) (names []string) {
 	return names
 }
 
-// Follows reports whether the service keeps a table. It keeps one that the dataset's file calls for from then on, and no longer one that the file has left out.
+// Follows reports whether the service keeps a table up to date. A file overrides forgetting: a table that it
+// includes is synced even if it was forgotten, and a table that it leaves out is not synced.
 func (d Dataset) Follows(t Table) bool {
 	e, known := d.Entry(t.Ref)
 	return (!t.Forgotten || known && !e.Retired) && d.Covers(t.Ref, t.Source)
 }
 
-// HasLeft reports whether the service has published a table, and no longer keeps it.
+// HasLeft reports whether the table was published, but has since been forgotten or left out of the dataset's file.
 func (d Dataset) HasLeft(t Table) bool { return t.IsPublished() && !d.Follows(t) }
 
-// Followed returns the tables that the service keeps in a dataset, given those that have records.
+// Followed returns the tables of the dataset that the service keeps up to date. They come from recorded, and
+// from the file for tables that have no record yet.
 func (d Dataset) Followed(recorded []*Table) (followed []Table) {
 	has := map[string]bool{}
 	for _, t := range recorded {
@@ -202,7 +211,8 @@ func (d Dataset) Followed(recorded []*Table) (followed []Table) {
 	return followed
 }
 
-// Released returns the dataset without its file, with the file's settings as its stored ones.
+// Released returns the dataset as DELETE /config leaves it: the file is gone, and its defaults are the stored
+// settings.
 func (d Dataset) Released() Dataset {
 	if d.File != nil {
 		d.Settings.Values, d.Database, d.SomeKinds, d.File = d.Values(), d.File.Database, !d.File.AllKinds, nil
@@ -211,7 +221,7 @@ func (d Dataset) Released() Dataset {
 	return d
 }
 
-// Release returns a table with what the dataset's file gives it as its stored settings.
+// Release returns a table as DELETE /config leaves it: what the file set for the table becomes its stored settings.
 func (d Dataset) Release(t Table) Table {
 	own := d.Own(t)
 	if t.OwnNamespaces = !own.Namespaces.IsEmpty(); !t.Settings.Namespaces.IsEmpty() {
@@ -249,10 +259,10 @@ func (d Dataset) CheckChange(t Table, c Change) error {
 	return d.Refuse("this request would change " + strings.Join(changed, ", "))
 }
 
-// Refuse returns the problem of a request that goes against the dataset's file.
+// Refuse returns the error for a request that conflicts with the dataset's file.
 func (d Dataset) Refuse(because string) *problem.Error {
 	return problem.New(problem.Conflict, fmt.Sprintf("dataset %s:%s has its settings in a file, and %s", d.Ref.Project, d.Ref.Dataset, because),
-		"Change the file, and apply it with kindsync apply or PUT /config. To go back to setting things by request, call DELETE /config.")
+		"Change the file, and apply it with kindsync apply or PUT /config. To change settings with request parameters again, call DELETE /config.")
 }
 
 // A Drift is a restriction that a request has added, and that the dataset's file lacks.
@@ -262,7 +272,7 @@ type Drift struct {
 	Value   string `json:"value"`
 }
 
-// Drifts lists those of the dataset itself and of the given tables.
+// Drifts lists the drift of the dataset itself and of the given tables.
 func (d Dataset) Drifts(tables ...Table) (drifts []Drift) {
 	if d.File == nil {
 		return nil

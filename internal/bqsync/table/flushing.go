@@ -7,11 +7,11 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// Flushing is how a table takes events.
+// Flushing is the state of a table's flushes, the runs that apply Datastore's change events to it.
 type Flushing struct {
 	Timing
 
-	// MaxDeletes is the last that a whole sync gave. It serves unless maxLiveDeletes is set.
+	// MaxDeletes is the last maxDeletes that a whole sync had. It limits flushes if no setting does.
 	MaxDeletes *int64 `json:"maxDeletes,omitempty"`
 	// Deleted counts what flushes have deleted from Since on. A whole sync after Since starts the count again.
 	Deleted int64     `json:"deleted,omitempty"`
@@ -22,7 +22,8 @@ type Flushing struct {
 	ViewBehind *problem.Error `json:"viewBehind,omitempty"`
 }
 
-// Timing is copied from the last run's settings, so that an event need not read the dataset.
+// Timing holds the settings that handling an event needs. They are copied from the last run, so that an event
+// need not read the dataset's record.
 type Timing struct {
 	Off       bool          `json:"off,omitempty"` // the table ignores events
 	Freshness time.Duration `json:"freshness,omitempty"`
@@ -52,7 +53,7 @@ func (f *Flushing) count(deleted int64, at time.Time) {
 	}
 }
 
-// review starts the count again after a whole sync, and lets flushes go on under a higher limit.
+// review resets the count of deletes after a whole sync, and resumes stopped flushes if the limit has been raised.
 func (f *Flushing) review(settings Values, syncedAt time.Time) {
 	if !f.Since.IsZero() && !syncedAt.Before(f.Since) {
 		f.Deleted, f.Since, f.Stop = 0, time.Time{}, nil
@@ -62,17 +63,18 @@ func (f *Flushing) review(settings Values, syncedAt time.Time) {
 	}
 }
 
-// Hears reports whether an event in a namespace could be news to the table.
+// Hears reports whether the table needs the events of a namespace, either for its rows or for the run under way.
 func (t Table) Hears(namespace string) bool {
 	return !t.Forgotten && (t.Current != nil && !t.Current.Timing.Off && t.Current.Reads.Has(namespace) ||
 		t.IsPublished() && !t.Flushing.Off && (t.Settings.Namespaces.Has(namespace) || t.Unconfirmed.Has(namespace)))
 }
 
-// TakesFlushes is false once a rewrite has been tried and is still owed. Each flush would become that
-// rewrite, and if it keeps failing, events would pay for a full scan every time.
+// TakesFlushes reports whether a flush may start. None may after a rewrite has failed: each flush would turn
+// into that rewrite, and pay for another full scan.
 func (t Table) TakesFlushes() bool {
 	return !t.Forgotten && (t.Current != nil || t.IsPublished()) && !t.RewriteTried && t.Flushing.Stop == nil && !t.Flushing.Off
 }
 
-// IsRetuning reports whether a run under way changes what is to be done with the table's events, so that a copy of the record would mislead.
+// IsRetuning reports whether the run under way changes how the table's events are handled. A cached copy of
+// the table's record must not be used while it does.
 func (t Table) IsRetuning() bool { return t.Current != nil && t.Current.Retunes }

@@ -11,21 +11,21 @@ import (
 // MaxWaiting is how many runs may wait for one table.
 const MaxWaiting = 1000
 
-// A Place is a run in a table's line.
+// A Place is a run's entry in a table's line: the runs of the table, which go one at a time in order of arrival.
 type Place struct {
 	Run     string `json:"run"`
 	Request string `json:"request"` // equal for identical requests
-	// Change is equal for runs that change settings alike, and empty if the order of the run does not matter to them.
+	// Change is a digest of the run's change to the settings. It is empty if the run changes none, or only namespaces.
 	Change string `json:"change,omitempty"`
-	// Generation is that of the table's settings once the run was accepted.
+	// Generation is the generation of the table's settings just after the run was accepted.
 	Generation int64 `json:"generation,omitempty"`
 	Whole      bool  `json:"whole,omitempty"` // as in Change
 	// Stopped means that the table was forgotten after the run was accepted.
 	Stopped bool `json:"stopped,omitempty"`
-	// Reads has the namespaces of a run that has started. Their events are stored, in case it succeeds.
+	// Reads holds the namespaces of a run that has started. Their events are stored from then on, in case it succeeds.
 	Reads  Namespaces `json:"reads,omitzero"`
 	Timing Timing     `json:"timing,omitzero"` // of a run that has started
-	// Retunes means that the run has started, and makes the table hear other events or treat them differently.
+	// Retunes means that the run has started, and changes which events the table needs or how they are handled.
 	Retunes bool `json:"retunes,omitempty"`
 }
 
@@ -39,8 +39,8 @@ func (t *Table) line() (places []*Place) {
 	return places
 }
 
-// Twin returns the last run of an identical request, or "". The request may
-// join that run unless doing so would put its change before a later one.
+// Twin returns the latest run in the line that an identical request can join, or "". The request cannot join a
+// run that has a different change behind it, because the two changes would then apply in the wrong order.
 func (t *Table) Twin(request string, c Change) string {
 	change := c.id()
 	for _, place := range slices.Backward(t.line()) {
@@ -49,7 +49,7 @@ func (t *Table) Twin(request string, c Change) string {
 			return ""
 		case place.Request != request:
 		case len(c.Reset) > 0 && place.Generation != t.Settings.Generation:
-			return "" // the twin's reset would leave out what was given since
+			return "" // that run's reset would not remove what has been added since
 		default:
 			return place.Run
 		}
@@ -85,7 +85,7 @@ func (t *Table) Join(run, request string, c Change) (current bool, err error) {
 	return false, nil
 }
 
-// Leave takes a run out of the line, and returns the run whose turn that makes it, or "".
+// Leave takes a run out of the line. It returns the run that becomes the current one as a result, or "".
 func (t *Table) Leave(run string) (next string) {
 	t.Waiting = slices.DeleteFunc(t.Waiting, func(p Place) bool { return p.Run == run })
 	if t.Current == nil || t.Current.Run != run {
@@ -107,7 +107,7 @@ func (t *Table) Stops(run string) bool {
 func (t *Table) Start(settings Values) {
 	if t.Current != nil {
 		t.Current.Reads, t.Current.Timing = settings.Namespaces, timingOf(settings)
-		// A table that was forgotten owes a rewrite.
+		// RewriteOwed also covers a table that was forgotten, and so has been ignoring events.
 		t.Current.Retunes = !t.IsPublished() || t.RewriteOwed != "" || !t.Settings.Namespaces.Covers(settings.Namespaces) || t.Flushing.Timing != timingOf(settings)
 	}
 	if !t.IsPublished() {

@@ -9,15 +9,15 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// DefaultName is how a request names the default database or namespace outright.
+// DefaultName is how a request names the default database or namespace explicitly.
 const DefaultName = "(default)"
 
-// MaxNamedNamespaces is how many namespaces a table or a dataset can follow by name.
+// MaxNamedNamespaces is how many namespaces the settings of a table or a dataset can list by name.
 const MaxNamedNamespaces = 3000
 
 const everyNamespace = "*"
 
-// Namespaces is a set of them.
+// Namespaces is a set of Datastore namespaces.
 type Namespaces struct {
 	All   bool     `json:"all,omitempty"`
 	Names []string `json:"names,omitempty"` // sorted; "" is the default one
@@ -60,7 +60,7 @@ func (n Namespaces) Within(other Namespaces) Namespaces {
 	return Namespaces{Names: intersect(n.Names, other.Names)}
 }
 
-// Without returns what is left of n once other is taken out. Named namespaces take nothing from the set of all.
+// Without returns n minus other. The set of all namespaces minus some named ones is still the set of all.
 func (n Namespaces) Without(other Namespaces) Namespaces {
 	if other.All {
 		return Namespaces{}

@@ -9,7 +9,8 @@ import (
 const (
 	FromDataset = "dataset"
 	FromTable   = "table"
-	// FromMaxDeletes is a limit on live deletes that only a maxDeletes has given: the file's, or the last whole sync's.
+	// FromMaxDeletes marks a maxLiveDeletes that is not set, and is taken from the maxDeletes of the file or of
+	// the last whole sync.
 	FromMaxDeletes = "maxDeletes"
 	// FromAuto is the repairEvery that updatedField=auto implies.
 	FromAuto = Auto

@@ -32,19 +32,19 @@ func (t *Table) Remember(run Summary) {
 	t.Recent = slices.Insert(t.Recent[:min(len(t.Recent), recentRuns-1)], 0, run)
 }
 
-// Effects are what a run will have done for its table if it succeeds.
+// Effects describe what a run will have done to its table if it succeeds.
 type Effects struct {
-	Settings Values   `json:"settings"` // what Apply gave
+	Settings Values   `json:"settings"` // the result of Apply
 	Covers   Coverage `json:"covers"`
 	Written
 
 	Rewrites bool `json:"rewrites,omitempty"` // every row is written again, in every namespace
-	Narrows  bool `json:"narrows,omitempty"`  // the table stops following some namespace
+	Narrows  bool `json:"narrows,omitempty"`  // some namespace is removed from the table
 	IsFlush  bool `json:"isFlush,omitempty"`  // its deletes count against maxLiveDeletes
 
 	LeavesNoKeptRows bool `json:"leavesNoKeptRows,omitempty"`
 	ClearsSpared     bool `json:"clearsSpared,omitempty"`
-	// Settles is the revision of the dataset's file that the run carries out.
+	// Settles is the revision of the dataset's file that the run applies to the table.
 	Settles int64 `json:"settles,omitempty"`
 	// StandingMaxDeletes is the maxDeletes of a whole sync.
 	StandingMaxDeletes *int64 `json:"standingMaxDeletes,omitempty"`
@@ -58,13 +58,13 @@ type Result struct {
 	Merged           bool      // a MERGE ran
 	Written, Deleted int64     // rows
 	Scanned          bool      // it compared whole rows with every entity that it covers
-	Added            int64     // rows, less those that are gone
-	FoundModified    time.Time // what BigQuery said of the table before the run wrote to it
+	Added            int64     // the change in the number of rows
+	FoundModified    time.Time // the table's modification time before the run wrote to it
 	Report           rowenc.Report
 	Ended            time.Time
 }
 
-// Configure stores a change that has taken effect, under the settings that Apply gave for it.
+// Configure stores a change that has taken effect. settings is what Apply returned for it.
 func (t *Table) Configure(c Change, settings Values, narrows bool) {
 	had := t.Settings.Namespaces
 	if !c.ForDataset {
@@ -86,12 +86,12 @@ func (t *Table) Configure(c Change, settings Values, narrows bool) {
 	t.Flushing.review(settings, t.SyncedAt())
 }
 
-// Succeed stores a run's change, and what the run made of the table.
+// Succeed stores the change of a run that has succeeded, and the state in which it left the table.
 func (t *Table) Succeed(c Change, e Effects, r Result) {
 	t.Configure(c, e.Settings, e.Narrows)
 	p := &t.Published
 	checkedEveryRow := e.Covers.IsWhole() && r.Scanned && e.Covers.Namespaces.Covers(t.Settings.Namespaces)
-	// The count of rows shows what was written while the run was publishing.
+	// An unexpected number of rows reveals an outside write that happened while the run was publishing.
 	p.Edited = p.IsEdited(r.FoundModified) && !checkedEveryRow || r.Stored.Rows != p.Rows+r.Added
 	p.Stored, p.ReadTime, p.Parent = r.Stored, r.ReadTime, r.Parent
 	p.Spec, p.Written, p.Keeps = e.Settings.Spec(), e.Written, e.Settings.KeepsDeleted() && (p.Keeps || r.Merged)
@@ -128,7 +128,7 @@ func (t *Table) Succeed(c Change, e Effects, r Result) {
 
 	done := e.Covers
 	if c.ResetsNamespaces() && done.Namespaces.Covers(t.Settings.Namespaces) {
-		done.Namespaces = Namespaces{All: true} // no other namespace is wanted, so none is owed
+		done.Namespaces = Namespaces{All: true} // faults in the namespaces that were removed need no run
 	}
 	t.clearFaults(done, func(Fault) bool { return true })
 }
@@ -138,7 +138,7 @@ func (p *Published) noteSynced(scope Namespaces, at time.Time) {
 		p.Synced, p.SyncedAll = nil, at
 		return
 	}
-	// Only a table that follows every namespace can be asked for more names than this, and SyncedAll still holds for it.
+	// Only a table with namespace=* can collect this many names. Dropping them is safe, because SyncedAll remains.
 	if p.Synced == nil || len(p.Synced) > 2*MaxNamedNamespaces {
 		p.Synced = map[string]time.Time{}
 	}
@@ -147,7 +147,8 @@ func (p *Published) noteSynced(scope Namespaces, at time.Time) {
 	}
 }
 
-// Fail records a run that was to have the given effects. With submitted, its jobs may have succeeded unseen.
+// Fail records a run that failed, and that would have had the given effects. submitted means that it had
+// submitted BigQuery jobs, which may have committed all the same.
 func (t *Table) Fail(run string, cause *problem.Error, e Effects, submitted bool) {
 	if submitted && t.IsPublished() && !t.Settings.Namespaces.Covers(e.Covers.Namespaces) {
 		t.Published.HadOthers = true
@@ -165,9 +166,9 @@ func (t *Table) StopFlushes(stop Stop, readTime time.Time) {
 
 // Damage is what a verification found.
 type Damage struct {
-	Rows   int64 // that the table should already have had right
-	Others int64 // that differ; a write since the last verification can hide that one is damaged
-	Stale  bool  // some of the differences are in rows' contents, and not in which rows there are
+	Rows   int64 // rows that are wrong although their entities have not changed since the table was synced
+	Others int64 // other rows that differ; a recent write to the entity can hide damage to its row
+	Stale  bool  // some rows have the wrong contents, as opposed to being missing or extra
 }
 
 // Verified records what a verification without repair found in the keys that it compared.

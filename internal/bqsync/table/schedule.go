@@ -2,37 +2,26 @@ package table
 
 import (
 	"hash/fnv"
-	"math"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/kindsync/kindsync/internal/duration"
 )
 
 // An Interval is the time between scheduled runs. Zero is not set.
 type Interval time.Duration
 
-// Never lets a table do without the runs that its dataset, or auto, calls for.
-const Never Interval = math.MaxInt64
+// Never turns off the scheduled runs that a table would get from its dataset or from updatedField=auto.
+const Never Interval = endless
+
+var intervals = spans[Interval]{endless: "never", longest: 366 * day, examples: "1h or 30d"}
 
 const (
-	longestInterval = 366 * day
-	impliedRepairs  = Interval(30 * day)
-	// repairTries is how often in its interval a repair that fails is tried.
+	impliedRepairs = Interval(30 * day)
+	// repairTries is how many times a failing repair is tried within one repairEvery.
 	repairTries = 4
 )
 
 // String returns the interval as a request gives it.
-func (i Interval) String() string {
-	switch i {
-	case 0:
-		return ""
-	case Never:
-		return "never"
-	}
-	return duration.Format(time.Duration(i))
-}
+func (i Interval) String() string { return intervals.format(i) }
 
 // Duration returns the time between runs, or zero if there are none.
 func (i Interval) Duration() time.Duration {
@@ -42,28 +31,8 @@ func (i Interval) Duration() time.Duration {
 	return time.Duration(i)
 }
 
-func parseInterval(text string) (_ Interval, ok bool) {
-	if text = strings.TrimSpace(text); strings.EqualFold(text, Never.String()) {
-		return Never, true
-	}
-	d, err := duration.Parse(text)
-	if err != nil || d < time.Second || d > longestInterval {
-		return 0, false
-	}
-	return Interval(d), true
-}
-
-func interval(at func(*Values) *Interval) field {
-	return single(
-		func(v Values) string { return at(&v).String() },
-		func(v *Values, value string) { *at(v), _ = parseInterval(value) },
-		func(parameter, given string) (string, error) {
-			i, ok := parseInterval(given)
-			return i.String(), unless(ok, parameter, given, "never, or a duration such as 1h or 30d, from 1s to 366d")
-		})
-}
-
-// Scheduled returns the settings that Apply gave, with every and repairEvery as the sweep takes them.
+// Scheduled adjusts a result of Apply to the every and repairEvery that the sweep uses for the table. It drops
+// a dataset's schedule that does not apply, and adds the repairs that updatedField=auto implies.
 func (d Dataset) Scheduled(t Table, v Values) Values {
 	if (v.Every != 0 || v.RepairEvery != 0) && !d.Reaches(t) {
 		v.Every, v.RepairEvery = t.Settings.Every, t.Settings.RepairEvery
@@ -74,19 +43,22 @@ func (d Dataset) Scheduled(t Table, v Values) Values {
 	return v
 }
 
-// Reaches reports whether the dataset's schedule is the table's too. Without a file, it stands in for requests with kind=*, and reaches no further than they would.
+// Reaches reports whether the dataset's schedule applies to the table. Without a file, that schedule replaces
+// kind=* requests, so it applies only to the tables that such a request would sync.
 func (d Dataset) Reaches(t Table) bool {
 	return d.File != nil || t.Source.System == "" && t.Source.Database == d.Database && !d.Settings.ExcludesKind(t.Source.Kind)
 }
 
-// Tried records the last runs that the sweep started or was refused, so that one which fails is not paid for again at each sweep.
+// Tried records when the sweep last tried to start each kind of run, so that a run that fails is not repeated,
+// and paid for, at every sweep.
 type Tried struct {
-	Sync     time.Time `json:"sync,omitzero"`
-	Repair   time.Time `json:"repair,omitzero"`
-	Revision int64     `json:"revision,omitempty"` // of the dataset's file. A later one may have mended the failure
+	Sync   time.Time `json:"sync,omitzero"`
+	Repair time.Time `json:"repair,omitzero"`
+	// Revision is that of the dataset's file at the time. A later file may fix the failure, so it is tried at once.
+	Revision int64 `json:"revision,omitempty"`
 }
 
-// A Duty is a run that the schedule calls for.
+// A Duty is the kind of run that is due according to a table's schedule.
 type Duty int
 
 // The duties.
@@ -137,7 +109,7 @@ func (s Schedule) Due(now time.Time) Duty {
 	return NoDuty
 }
 
-// Try notes that the sweep has set out to do a duty.
+// Try records that the sweep is about to start a run.
 func (t *Table) Try(d Dataset, duty Duty, now time.Time) {
 	if t.Tried = t.tried(d); duty == RepairDuty {
 		t.Tried.Repair = now
@@ -151,8 +123,9 @@ func (t *Table) IsSyncing() bool {
 	return slices.ContainsFunc(t.line(), func(p *Place) bool { return p.Whole && !p.Stopped })
 }
 
-// NextTick returns when something that was last done at last is due again. That is more than half of every later, and
-// at most all of it. Each name has its own moments, so what was once done together drifts apart, and then keeps to every.
+// NextTick returns when something that was last done at last is due again: after more than half of every, and
+// at most all of it. The exact time depends on a hash of name, so tables that were synced together spread out,
+// and then each repeats at intervals of every.
 func NextTick(name string, every time.Duration, last time.Time) time.Time {
 	half := every / 2
 	hash := fnv.New64a()
@@ -161,7 +134,8 @@ func NextTick(name string, every time.Duration, last time.Time) time.Time {
 	return last.Add(every - offset).Truncate(half).Add(offset)
 }
 
-// overdueAfter is the age at which a scheduled run has not just been slow. It allows for the sweep's own interval, and for the run.
+// overdueAfter returns the age at which a scheduled run counts as missed. It allows time for the next sweep
+// and for the run itself.
 func overdueAfter(every time.Duration) time.Duration {
 	return every + min(every, max(every/4, time.Hour))
 }

@@ -15,14 +15,14 @@ type Change struct {
 	ForDataset bool
 	// KeysIn is the namespace of the keys, in a request for a range or one entity.
 	KeysIn *string
-	// Generation is that of the settings when the request was accepted.
+	// Generation is the generation of the settings just after the request was accepted.
 	Generation int64
 
-	// Whole marks the change of a sync or a repair of a whole kind. Only such a run carries out a file's removals.
+	// Whole marks a sync or a repair of a whole kind. Only such a run applies the removal of a setting from a file.
 	Whole bool
-	// Passing marks the change of a run that stores nothing.
+	// Passing marks a run that stores no setting, such as a verification.
 	Passing bool
-	// File makes it the change that putting that file would be. It is only ever tried out.
+	// File is a settings file to use in place of the dataset's, to preview its effect. It is never stored from here.
 	File *File
 }
 
@@ -52,10 +52,10 @@ func (c Change) Additions() Change {
 	return c
 }
 
-// ResetsNamespaces reports whether the change replaces the namespaces that are followed.
+// ResetsNamespaces reports whether the change has reset=namespace.
 func (c Change) ResetsNamespaces() bool { return c.resets(namespaceName) }
 
-// ResetsUpdatedField reports whether the change does, and so has the evidence gathered afresh.
+// ResetsUpdatedField reports whether the change has reset=updatedField, which also discards the evidence for auto.
 func (c Change) ResetsUpdatedField() bool { return c.resets(updatedFieldName) }
 
 func (c Change) resets(name string) bool { return slices.Contains(c.Reset, name) }
@@ -67,14 +67,15 @@ type Settings struct {
 	Generation int64 `json:"generation,omitempty"`
 	// GivenAt has the generation in which each restriction was last given, so that an earlier reset leaves it alone.
 	GivenAt map[string]int64 `json:"givenAt,omitempty"`
-	// Offered has the generation in which each name was last given for raw, even if that run failed.
-	// Its request's restrictions stay, and nobody agreed that they should clear those pickles in kept rows.
+	// Offered has the generation in which each property was last named in raw, even if that run failed. The failed
+	// request's restrictions stay in force, but its author did not agree to clearing those pickles from kept rows.
 	Offered map[string]int64 `json:"offered,omitempty"`
-	// Spared lists the exclude patterns that format 1 stored. They did not reach kept rows, so nobody has agreed to clear those.
+	// Spared lists the exclude patterns that were stored in format 1. That release did not apply them to kept
+	// rows, so nobody has agreed to clearing those values.
 	Spared []string `json:"spared,omitempty"`
 }
 
-func stampOf(s Setting, value string) string { return s.Name + "=" + value }
+func givenAtKey(s Setting, value string) string { return s.Name + "=" + value }
 
 // NextGeneration is the generation that a change would get if it were accepted now.
 func (s Settings) NextGeneration() int64 { return s.Generation + 1 }
@@ -96,7 +97,7 @@ func (s *Settings) Restrict(c Change) {
 	for _, setting := range Registry {
 		if setting.Restriction {
 			for _, value := range setting.get(c.Values) {
-				givenAt[stampOf(setting, value)] = s.Generation
+				givenAt[givenAtKey(setting, value)] = s.Generation
 			}
 		}
 	}
@@ -120,10 +121,10 @@ func (s Settings) succeeded(c Change) Settings {
 		}
 		var newer []string
 		for _, value := range setting.get(s.Values) {
-			if setting.Restriction && s.GivenAt[stampOf(setting, value)] >= c.Generation {
+			if setting.Restriction && s.GivenAt[givenAtKey(setting, value)] >= c.Generation {
 				newer = append(newer, value)
 			} else {
-				delete(s.GivenAt, stampOf(setting, value))
+				delete(s.GivenAt, givenAtKey(setting, value))
 			}
 		}
 		setting.set(&s.Values, newer)

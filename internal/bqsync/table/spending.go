@@ -11,7 +11,8 @@ type Spending struct {
 	// Since is the end of the first run that is counted.
 	Since   time.Time `json:"since"`
 	Dollars float64   `json:"dollars"`
-	// ExportDollars is for one export and load on each day on which a run brought the table up to date. Exported is on the last of those days.
+	// ExportDollars is what export and load would have cost instead: one export for each day on which a run
+	// brought the table up to date. Exported is a time on the last of those days.
 	ExportDollars float64   `json:"exportDollars"`
 	Exported      time.Time `json:"exported,omitzero"`
 }
@@ -41,7 +42,7 @@ func (s *Spending) add(dollars float64, at time.Time) {
 	s.Dollars = price.Round(s.Dollars + dollars)
 }
 
-// addExport prices an export of that many entities, unless the day has had one. Loading it is free.
+// addExport adds the price of exporting that many entities, at most once a day. Loading an export is free.
 func (s *Spending) addExport(entities int64, at time.Time) {
 	if at.Truncate(day).After(s.Exported) {
 		s.ExportDollars, s.Exported = price.Round(s.ExportDollars+price.Usage{BilledReads: entities}.Dollars()), at

@@ -13,7 +13,7 @@ import (
 // A State says whether a table can be relied on.
 type State string
 
-// The states, in the order in which they apply.
+// The states. A table has the first that applies.
 const (
 	Failed     State = "failed"
 	Damaged    State = "damaged"
@@ -32,7 +32,7 @@ type Status struct {
 	Table    string         `json:"table"`
 	State    State          `json:"state"`
 	SyncedAt time.Time      `json:"syncedAt,omitzero"` // the last whole sync
-	DataTime time.Time      `json:"dataTime,omitzero"` // that, or a later flush
+	DataTime time.Time      `json:"dataTime,omitzero"` // the last whole sync, or a later flush
 	Every    string         `json:"every,omitempty"`
 	NextSync time.Time      `json:"nextSync,omitzero"` // when the sweep will start one
 	Run      string         `json:"run,omitempty"`     // the one that failed, or found damage
@@ -52,7 +52,7 @@ func (s Sighting) isDropped(t Table) bool {
 		!slices.ContainsFunc(s.Created, func(created time.Time) bool { return t.Current != nil || created.Equal(t.Published.Created) })
 }
 
-// StatusOf judges a table. Its own schedule always counts, and a maxAge of zero adds no other limit.
+// StatusOf decides a table's state. A table is stale if it is behind its own schedule, or older than a nonzero maxAge.
 func StatusOf(d Dataset, t Table, seen Sighting, maxAge time.Duration, now time.Time) Status {
 	s := Status{Table: t.Ref.String(), State: OK, SyncedAt: t.SyncedAt(), DataTime: t.Published.ReadTime}
 	if !s.SyncedAt.IsZero() {
@@ -71,18 +71,18 @@ func StatusOf(d Dataset, t Table, seen Sighting, maxAge time.Duration, now time.
 	case t.Flushing.Stop != nil:
 		s.State, s.Run, s.Error = Failed, t.Flushing.Stop.Run, t.Flushing.Stop.Error
 	case failure >= 0:
-		s.State, s.Run, s.Error = Failed, t.Faults[failure].Run, t.explain(t.Faults[failure])
+		s.State, s.Run, s.Error = Failed, t.Faults[failure].Run, t.errorOf(t.Faults[failure])
 	case len(t.Faults) > 0:
 		s.State, s.Run, s.Error = Damaged, t.Faults[0].Run, t.Faults[0].Error
 	case maxAge > 0 && !s.SyncedAt.IsZero() && now.Sub(s.SyncedAt) > maxAge:
 		explain(Stale, fmt.Sprintf("the table was last synced whole at %s", s.SyncedAt.UTC().Format(time.RFC3339)), "Sync the kind, and check its schedule.")
 	case every > 0 && !s.SyncedAt.IsZero() && now.Sub(s.SyncedAt) > overdueAfter(every):
-		explain(Stale, fmt.Sprintf("the table is to be synced every %s, and was last synced whole at %s", s.Every, s.SyncedAt.UTC().Format(time.RFC3339)), checkTheSweep)
+		explain(Stale, fmt.Sprintf("the table should be synced every %s, but was last synced whole at %s", s.Every, s.SyncedAt.UTC().Format(time.RFC3339)), checkTheSweep)
 	case repairEvery > 0 && t.IsPublished() && now.Sub(t.ReadWholeAt()) > overdueAfter(repairEvery):
-		explain(Stale, fmt.Sprintf("the table is to have a deep repair every %s, and every entity was last read at %s",
+		explain(Stale, fmt.Sprintf("the table should have a deep repair every %s, but all its entities were last read at %s",
 			schedule.Settings.RepairEvery, t.ReadWholeAt().UTC().Format(time.RFC3339)), checkTheSweep)
 	case owed != "" && t.RewriteTried:
-		explain(Incomplete, "every row has to be written again, because "+owed, "Sync the kind, unless a run is under way. Events wait until then.")
+		explain(Incomplete, "every row has to be written again, because "+owed, "Sync the kind, unless a run is under way. Events are not applied until that sync succeeds.")
 	case seen.isDropped(t):
 		explain(Incomplete, "the table was dropped in BigQuery", "Sync the kind to make it again, or forget the table.")
 	case owed != "":
@@ -107,14 +107,15 @@ func StatusOf(d Dataset, t Table, seen Sighting, maxAge time.Duration, now time.
 	return s
 }
 
-// explain adds to a failure how to give up namespaces that only the failed run asked for.
-func (t Table) explain(f Fault) *problem.Error {
+// errorOf returns a fault's error. If the failed run asked for new namespaces, the remedy also says how to
+// withdraw them.
+func (t Table) errorOf(f Fault) *problem.Error {
 	unfollowed := f.Owed.Namespaces.Without(t.Settings.Namespaces)
 	if len(unfollowed.Names) == 0 || !t.IsPublished() {
 		return f.Error
 	}
 	return problem.New(f.Error.Kind, f.Error.Message, f.Error.Remedy+fmt.Sprintf(
-		" The run asked for namespace %.200s. To do without it, sync with reset=namespace and the namespaces that you want.", strings.Join(unfollowed.Labels(), ", ")))
+		" The run asked for namespace %.200s. If you do not want it, sync with reset=namespace and the namespaces that you want.", strings.Join(unfollowed.Labels(), ", ")))
 }
 
 // RewriteReason says why every row has to be written again to fit the settings, or returns "".

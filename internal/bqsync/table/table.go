@@ -42,17 +42,18 @@ func Digest(parts ...string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// A Table is a destination, its source, its settings and its line of runs.
+// A Table is the record of one BigQuery table: its source, its settings, its runs and what they have published.
 type Table struct {
 	Ref    bqname.Ref `json:"ref"`
 	Source Source     `json:"source"`
-	// Settings.Namespaces are those that the table follows. It has none until a run succeeds.
+	// Settings.Namespaces are the namespaces that the table holds. It has none until a run succeeds.
 	Settings Settings `json:"settings"`
 	// OwnNamespaces means that a request for this table chose them, so kind=* leaves them alone.
 	OwnNamespaces bool `json:"ownNamespaces,omitempty"`
 	Forgotten     bool `json:"forgotten,omitempty"`
 
-	// Current has no timeout, because a submitted MERGE could still commit after it expired.
+	// Current is the run that holds the table's lock. The lock has no timeout, because a submitted MERGE could
+	// still commit after it expired.
 	Current *Place  `json:"current,omitempty"`
 	Waiting []Place `json:"waiting,omitempty"`
 
@@ -67,12 +68,12 @@ type Table struct {
 	Spending  Spending    `json:"spending,omitzero"`
 	Recent    []Summary   `json:"recent,omitempty"` // newest first
 	Faults    []Fault     `json:"faults,omitempty"` // newest first
-	// RewriteOwed says why every row has to be written again, from when a run finds that out until one has done it.
-	// The cause may not show again: after a failed run, a dropped column is back, and empty.
+	// RewriteOwed says why every row has to be written again. It is stored until a run has done so, because the
+	// cause may not be visible later: a failed run can add a dropped column back, and leave it empty.
 	RewriteOwed string `json:"rewriteOwed,omitempty"`
 	// Owed is the Debt that the table had when its dataset was released from a file.
 	Owed []string `json:"owed,omitempty"`
-	// RewriteTried means that a run has set out to do that, and has not succeeded.
+	// RewriteTried means that a run has started the rewrite in RewriteOwed, and has not succeeded.
 	RewriteTried bool `json:"rewriteTried,omitempty"`
 
 	// Unconfirmed are namespaces that format 1 recorded as asked for, which may or may not have rows.
@@ -81,7 +82,7 @@ type Table struct {
 	KeptBeforeFormat2 bool `json:"keptBeforeFormat2,omitempty"`
 }
 
-// Stored is what BigQuery says of a table.
+// Stored is BigQuery's metadata for a table.
 type Stored struct {
 	Created  time.Time `json:"created,omitzero"` // tells the table from a later one of the same name
 	Modified time.Time `json:"modified,omitzero"`
@@ -90,7 +91,7 @@ type Stored struct {
 	KMSKey   string    `json:"kmsKey,omitempty"` // a dropped table is made again with it
 }
 
-// Written is what decides the content of rows, besides their settings.
+// Written holds what affects the content of rows, apart from the settings.
 type Written struct {
 	HashKey string   `json:"hashKey,omitempty"` // the key's ID, if anything is hashed
 	Guarded []string `json:"guarded,omitempty"` // the protected properties that stay out of overflow
@@ -102,7 +103,7 @@ type Written struct {
 type Published struct {
 	Stored
 	ReadTime time.Time `json:"readTime,omitzero"`
-	Parent   string    `json:"parent,omitempty"` // the run over every kind that the last run was part of
+	Parent   string    `json:"parent,omitempty"` // the kind=* run that the last run was part of
 
 	// The settings that the rows were written under.
 	schema.Spec
@@ -115,8 +116,9 @@ type Published struct {
 	Edited bool `json:"edited,omitempty"`
 
 	NoKeptRows bool `json:"noKeptRows,omitempty"` // known for certain
-	HadOthers  bool `json:"hadOthers,omitempty"`  // it has been sent rows of namespaces that it does not follow
-	// Rewritten is the read time of the last rewrite that wrote a row. A table with no row that new is an older copy.
+	HadOthers  bool `json:"hadOthers,omitempty"`  // it may hold rows of namespaces that are not in its settings
+	// Rewritten is the read time of the last rewrite that wrote a row. If no row is that new, the table has been
+	// restored from an older copy.
 	Rewritten time.Time `json:"rewritten,omitzero"`
 
 	Synced    map[string]time.Time `json:"synced,omitempty"` // when each namespace was last synced whole
@@ -165,12 +167,13 @@ func (p Published) CurrentAt(namespace string) time.Time {
 	return time.Time{}
 }
 
-// Follow binds the table to a source, and follows it again if it was forgotten. exists says whether BigQuery has the table.
+// Follow binds the table to a source, and resumes syncing it if it was forgotten. exists says whether BigQuery
+// has the table.
 func (t *Table) Follow(of Source, exists bool) error {
 	switch {
 	case t.Source == of && t.Forgotten:
 		t.Forgotten = false
-		if t.IsPublished() || t.Current != nil { // a run that was publishing goes on
+		if t.IsPublished() || t.Current != nil { // a run that was already publishing was not stopped
 			t.RewriteOwed = cmp.Or(t.RewriteOwed, "the table was forgotten")
 		}
 	case t.Source == of:
@@ -181,7 +184,7 @@ func (t *Table) Follow(of Source, exists bool) error {
 		return problem.New(problem.Conflict, fmt.Sprintf("table %s mirrors another source: %s, and not %s", t.Ref, t.Source, of),
 			"Check kind and database. To sync this source too, send a request for it alone, and pass table= with an unused name.")
 	default:
-		// The restrictions stay with the name: publishing by default is the worse surprise.
+		// The new source inherits the restrictions, because publishing too little is safer than publishing too much.
 		restrictions := t.Settings
 		restrictions.Values = t.Settings.Restrictions()
 		*t = Table{Ref: t.Ref, Source: of, Settings: restrictions, Export: Export{View: t.Export.View}, Tried: t.Tried}
@@ -189,12 +192,12 @@ func (t *Table) Follow(of Source, exists bool) error {
 	return nil
 }
 
-// Forget stops following the table, and returns the runs that have to be cancelled.
-// What decides which rows and values it holds stays.
+// Forget stops syncing the table, and returns the runs that have to be cancelled. The settings that decide
+// which rows and values the table holds are kept.
 func (t *Table) Forget() (runs []string) {
 	t.Forgotten, t.Faults, t.Flushing = true, nil, Flushing{MaxDeletes: t.Flushing.MaxDeletes}
 	for _, s := range Registry {
-		if s.schedules {
+		if s.operational {
 			s.set(&t.Settings.Values, nil)
 		}
 	}
@@ -204,25 +207,26 @@ func (t *Table) Forget() (runs []string) {
 	return runs
 }
 
-// OweRewrite notes the reason for a rewrite, if there is one, and whether the run that found it is trying.
+// OweRewrite records the reason for a rewrite, if there is one. tries says whether the calling run is attempting it.
 func (t *Table) OweRewrite(reason string, tries bool) {
 	if reason != "" {
 		t.RewriteOwed, t.RewriteTried = cmp.Or(t.RewriteOwed, reason), t.RewriteTried || tries
 	}
 }
 
-// Confirm follows the namespaces that the table was found to have rows of.
+// Confirm replaces the Unconfirmed namespaces with those in which the table was found to have rows.
 func (t *Table) Confirm(found Namespaces) {
 	t.Settings.Namespaces, t.Unconfirmed = t.Settings.Namespaces.With(found), Namespaces{}
 }
 
-// CheckHashKey keeps a table from holding hashes made with two keys, which would not join. key is the ID of the service's, or "".
+// CheckHashKey keeps a table from holding hashes made with two keys, which would not join. key is the ID of
+// the service's HASH_KEY, or "" if it has none.
 func (t Table) CheckHashKey(settings Values, key string, rebuilds bool) error {
 	switch was := t.Published.HashKey; {
 	case len(settings.Hash) == 0:
 	case key == "":
 		return problem.New(problem.Invalid, "the request or the stored settings have hash, and the service has no HASH_KEY to hash with",
-			"Set that variable; make deploy creates a key.")
+			"Set HASH_KEY on the service. make deploy creates one.")
 	case was != "" && was != key && !rebuilds:
 		return problem.New(problem.Conflict, fmt.Sprintf("HASH_KEY is not the key that the values in %s were hashed with", t.Ref),
 			"Put the earlier key back, or sync with rebuild=true to hash every value again.")

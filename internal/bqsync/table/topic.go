@@ -11,7 +11,7 @@ func topic(at func(*Values) *string) field {
 		func(parameter, given string) (string, error) {
 			given = strings.TrimSpace(given)
 			_, ok := config.ParseTopic(given, "")
-			return given, unless(ok, parameter, given, "a Pub/Sub topic, as ID or projects/PROJECT/topics/ID, "+
+			return given, require(ok, parameter, given, "a Pub/Sub topic, as ID or projects/PROJECT/topics/ID, "+
 				"where ID has 3 to 255 letters, digits and -_.~+%, and starts with a letter but not with goog")
 		})
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// Auto, as the last of updatedField's names, stands for the property that the evidence has chosen.
+// Auto, as the last name in updatedField, lets the service choose the property. Package stamp gathers the evidence.
 const Auto = "auto"
 
 const (
 	maxPropertyBytes = 1500
 	maxUpdatedFields = 16
-	// NameAProperty is the remedy for an updatedField that cannot serve.
-	NameAProperty = "Name an indexed property that every write changes, or pass updatedField=auto to have one found."
+	// NameAProperty is the remedy for an updatedField that cannot be used.
+	NameAProperty = "Name an indexed property that changes on every write, or pass updatedField=auto to let the service choose one."
 )
 
 // UpdatedFields returns the names that updatedField lists.
@@ -30,7 +30,7 @@ func (v Values) UpdatedFields() []string {
 // ChoosesField reports whether updatedField has auto.
 func (v Values) ChoosesField() bool { return slices.Contains(v.UpdatedFields(), Auto) }
 
-// WithImpliedMode returns the values with mode=incremental if they have auto and no mode. Nobody asks for auto to go on paying for full runs.
+// WithImpliedMode sets mode=incremental if updatedField has auto and no mode is given, since auto has no other use.
 func (v Values) WithImpliedMode() Values {
 	v.Incremental = v.Incremental || v.ChoosesField() && !v.AlwaysFull
 	return v
@@ -51,7 +51,7 @@ func parseUpdatedFields(parameter string, given []string) ([]string, error) {
 		names = given // a property's name may end in a space
 	}
 	if len(names) > maxUpdatedFields {
-		return nil, problem.BadParameter(parameter, fmt.Sprintf("it takes at most %d names", maxUpdatedFields), "Name fewer.")
+		return nil, problem.BadParameter(parameter, fmt.Sprintf("it takes at most %d names", maxUpdatedFields), "Remove some of them.")
 	}
 	for i, name := range names {
 		switch {
@@ -76,17 +76,19 @@ func (v Values) IncrementalProblem() *problem.Error {
 		return nil
 	}
 	return problem.BadParameter(updatedFieldName, fmt.Sprintf("%q is excluded, hashed or not included, so the table has nothing to compare it with", v.UpdatedField),
-		"Let it through, name another updatedField, or pass reset=updatedField.")
+		"Stop restricting that property, name another updatedField, or pass reset=updatedField.")
 }
 
-// A Stamp is the property that a value of updatedField stood for after a table's last run, or the reason why it stood for none.
+// A Stamp records which property the updatedField setting resolved to in a table's last run, or why it
+// resolved to none.
 type Stamp struct {
 	Setting  string `json:"setting,omitempty"`
 	Property string `json:"property,omitempty"`
 	WhyNone  string `json:"whyNone,omitempty"`
 }
 
-// Weigh stores what a run's evidence has made of the table's trust. With doubts, incremental runs may have missed writes that this run did not look for.
+// Weigh stores what a run has concluded about the table's updatedField. doubts means that earlier incremental
+// runs may have missed writes, and that this run did not look for them. It is recorded as damage.
 func (t *Table) Weigh(run string, trust stamp.Trust, inUse Stamp, doubts bool) {
 	if t.Trust, t.Stamp = trust, inUse; doubts {
 		t.addFault(Fault{Run: run, Damage: true, Owed: Coverage{Namespaces: t.Settings.Namespaces, Depth: Entities},

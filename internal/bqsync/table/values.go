@@ -46,7 +46,7 @@ type Values struct {
 	ExportViews    string        `json:"exportViews,omitempty"` // a dataset of the table's project
 	ExportLike     string        `json:"exportLike,omitempty"`  // DATASET or PROJECT:DATASET
 
-	// These are for scheduled runs.
+	// These apply only to scheduled runs.
 	MaxDeletes  *int64 `json:"maxDeletes,omitempty"`
 	MaxReads    *int64 `json:"maxReads,omitempty"`
 	Parallelism *int64 `json:"parallelism,omitempty"`
@@ -99,10 +99,11 @@ func (v Values) Differing(other Values) (names []string) {
 	return names
 }
 
-// NeedingSync lists the settings in which two sets of values differ, and that take a sync to show in a table.
+// NeedingSync lists the settings in which two sets of values differ, and whose change reaches a table only
+// through a sync.
 func (v Values) NeedingSync(other Values) (names []string) {
 	for _, s := range Registry {
-		if !s.schedules && s.Level != DatasetOnly && s.Name != maxLiveDeletesName && !slices.Equal(s.get(v), s.get(other)) {
+		if !s.operational && s.Level != DatasetOnly && s.Name != maxLiveDeletesName && !slices.Equal(s.get(v), s.get(other)) {
 			names = append(names, s.Name)
 		}
 	}
@@ -119,7 +120,8 @@ func (v Values) HasRestrictionsOf(other Values) bool {
 	})
 }
 
-// with returns v with the chosen settings of top laid over it.
+// with returns v with the chosen settings of top applied. A setting that accumulates is joined, and any other
+// is replaced.
 func (v Values) with(top Values, chosen func(Setting) bool) Values {
 	for _, s := range Registry {
 		given := s.get(top)

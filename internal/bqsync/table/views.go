@@ -11,7 +11,7 @@ import (
 const (
 	// RetiredLogOpen is how long a change log still takes rows after it was replaced. The write API can take minutes to learn of the new one.
 	RetiredLogOpen = 3 * time.Minute
-	// LateRows is a time after which no row that was read for a change log can still arrive, even at a retired one.
+	// LateRows is the longest that a row can take to arrive in a change log, even a replaced one, after it was read.
 	LateRows = RetiredLogOpen + 2*time.Minute
 )
 
@@ -19,33 +19,35 @@ const (
 type Views struct {
 	Logs     []Log    `json:"logs,omitempty"`     // oldest first
 	Archives []string `json:"archives,omitempty"` // oldest first
-	// Seen are the archives that the last run found. The others were never made, or have been reported as lost.
+	// Seen lists the archives that the last run found in BigQuery. The others were never created, or have been
+	// reported as lost.
 	Seen []string `json:"seen,omitempty"`
-	// Archiving names the jobs that copy rows to an archive, until their run has published. It may be cancelled while they go on.
+	// Archiving names the jobs that copy rows to an archive, until their run has published. They may keep running
+	// after that run is cancelled.
 	Archiving Jobs `json:"archiving,omitzero"`
-	// Floor is the read time of the last rewrite. The logs' rows that were read by then are void.
+	// Floor is the read time of the last rewrite. The views ignore log rows that were read by then.
 	Floor time.Time `json:"floor,omitzero"`
-	// Guarded is Written.Guarded as the last run to start has found it.
+	// Guarded is Written.Guarded as found by the last run that started, whether or not it succeeded.
 	Guarded []string  `json:"guarded,omitempty"`
 	Expired time.Time `json:"expired,omitzero"` // when old versions were last deleted
 	// Trouble says why the last run could not bring the views up to date.
 	Trouble *problem.Error `json:"trouble,omitempty"`
 }
 
-// Jobs are those in a location whose names start alike.
+// Jobs identifies the BigQuery jobs in one location whose IDs start with Name.
 type Jobs struct {
 	Name     string `json:"name"`
 	Location string `json:"location"`
 }
 
-// AddArchive makes an archive the last, unless it is known.
+// AddArchive appends an archive, unless it is already listed.
 func (v *Views) AddArchive(name string) {
 	if !slices.Contains(v.Archives, name) {
 		v.Archives = append(v.Archives, name)
 	}
 }
 
-// A Log is a table of recent changes. Its columns never change: a new log replaces it.
+// A Log is a change log: a BigQuery table of recent changes. Its columns never change; a new log replaces it instead.
 type Log struct {
 	Name    string    `json:"name"`
 	Retired time.Time `json:"retired,omitzero"`
@@ -60,7 +62,7 @@ func (t Table) HasViews(settings Values) bool {
 		settings.ExportViews != "" || settings.ExportLike != "" || t.Export.View != bqname.Ref{}
 }
 
-// OpenLogs names the logs that take rows now, the best first.
+// OpenLogs names the logs that accept rows, newest first.
 func (t Table) OpenLogs(now time.Time) (names []string) {
 	if t.Forgotten || t.Flushing.Lag == 0 {
 		return nil
@@ -73,16 +75,17 @@ func (t Table) OpenLogs(now time.Time) (names []string) {
 	return names
 }
 
-// Shows reports whether a namespace's changes may go into the live view. Those of one that a run is
-// about to drop may not: they would be newer than that run, and so outlast it.
+// Shows reports whether a namespace's changes may go into the live view. They may not if the run under way is
+// removing that namespace: they would be newer than the run, so it would leave them in the view.
 func (t Table) Shows(namespace string) bool {
 	return t.Settings.Namespaces.Has(namespace) && (t.Current == nil || t.Current.Reads.IsEmpty() || t.Current.Reads.Has(namespace))
 }
 
-// IsStartingView reports whether the run under way gives the table a live view, or takes it up again.
+// IsStartingView reports whether the run under way creates the table's live view, or resumes it.
 func (t Table) IsStartingView() bool { return t.IsRetuning() && t.Current.Timing.Lag > 0 }
 
-// CatchUpInterval returns the time between tries at changes that have not reached the live view. It leaves half of the lag for the try.
+// CatchUpInterval returns the time between attempts to log changes that have not reached the live view. It is
+// half of the lag, which leaves the other half for the attempt.
 func (t Table) CatchUpInterval() time.Duration {
 	lag := t.Flushing.Lag
 	if t.IsStartingView() {
