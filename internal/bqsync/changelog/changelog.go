@@ -63,8 +63,8 @@ func (w *Writer) writeSome(ctx context.Context, t table.Table, reader source.Rea
 		}
 		// The settings are read after the entities, so that no value written after a restriction can get past it.
 		k, err := w.refresh(ctx, t.Ref)
-		if err == nil && !k.takes(t.Source, keys) {
-			err = ErrNoLog
+		if err == nil {
+			err = k.checkAccepts(t.Source, keys)
 		}
 		if err == nil {
 			err = w.writePage(ctx, k, page)

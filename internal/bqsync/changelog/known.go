@@ -59,9 +59,16 @@ func (w *Writer) refresh(ctx context.Context, ref bqname.Ref) (_ *known, err err
 	return k, nil
 }
 
-// takes reports whether the live view is for keys such as these.
-func (k *known) takes(of table.Source, keys []*datastorepb.Key) bool {
-	return k.table.Source == of && !slices.ContainsFunc(keys, func(key *datastorepb.Key) bool { return !k.table.Shows(key.GetPartitionId().GetNamespaceId()) })
+// checkAccepts returns ErrNoLog unless all the keys may go into the table's live view now.
+func (k *known) checkAccepts(of table.Source, keys []*datastorepb.Key) error {
+	isHidden := func(key *datastorepb.Key) bool { return !k.table.Shows(key.GetPartitionId().GetNamespaceId()) }
+	switch {
+	case k.table.Source != of || slices.ContainsFunc(keys, isHidden):
+		return ErrNoLog
+	case k.table.LogsArePaused():
+		return fmt.Errorf("%w until the run that removes its history has ended", ErrNoLog)
+	}
+	return nil
 }
 
 // planOf goes by the log's own columns, which never change. What has no place in them goes to overflow until a run has made a new log.

@@ -43,7 +43,7 @@ func (e *Engine) compare(ctx context.Context, run *runstate.Run) error {
 				}
 			}
 			if found := run.Verification; !p.Publishes || found.Missing+found.Extra+found.Stale == 0 {
-				return e.succeedUnchanged(ctx, run)
+				return e.succeedWithoutDifferences(ctx, run, d)
 			}
 		}
 		job = comparison.Job()
@@ -53,7 +53,7 @@ func (e *Engine) compare(ctx context.Context, run *runstate.Run) error {
 		return err
 	}
 	if chosen.Count == 0 {
-		return e.succeedUnchanged(ctx, run)
+		return e.succeedWithoutDifferences(ctx, run, d)
 	}
 	run.Work.Chosen, run.Expected = chosen, chosen.Count
 	return e.copyKeys(ctx, run, chosen, d.Columns)
@@ -71,6 +71,14 @@ func (e *Engine) listKeys(ctx context.Context, run *runstate.Run, subject string
 	}
 	count, err := e.Warehouse.CountRows(ctx, result.JobID)
 	return &runstate.KeyQuery{Job: result.JobID, Count: count}, err
+}
+
+// succeedWithoutDifferences ends a run whose comparison has left it nothing to copy. It may still turn history off.
+func (e *Engine) succeedWithoutDifferences(ctx context.Context, run *runstate.Run, d *publish.Destination) error {
+	if err := e.recountVersions(ctx, run, d); err != nil {
+		return err
+	}
+	return e.succeedUnchanged(ctx, run)
 }
 
 // succeedUnchanged ends a run that has nothing to publish.

@@ -18,6 +18,9 @@ func (e *Engine) prepare(ctx context.Context, run *runstate.Run, d *publish.Dest
 	if err := checkMaxReads(run, 0, true); err != nil {
 		return err
 	}
+	if err := e.recountVersions(ctx, run, d); err != nil {
+		return err
+	}
 	staged, err := e.staged(ctx, run)
 	if err != nil {
 		return err
@@ -54,7 +57,7 @@ func (e *Engine) staged(ctx context.Context, run *runstate.Run) (publish.Staged,
 	return publish.Staged{
 		Tables: tables, Columns: columns, ReadTime: run.ReadTime, Spare: run.Request.Table.Staging(stagingName(run)),
 		Keys: stagedKeys(run), HasSurplus: run.Counts.Surplus > 0, HasDeletes: run.Counts.StagedKeys > run.Counts.EntitiesRead,
-		JobName:     jobName(run, subject, "views"),
+		JobName: jobName(run, subject, "views"), HarmedVersions: run.Work.HarmedVersions,
 		StillWanted: func(ctx context.Context) error { return e.stillCurrent(ctx, run) },
 		Note: func(ctx context.Context, change func(*table.Views)) error {
 			return e.State.Note(ctx, run, func(t *table.Table) { change(&t.Views) })

@@ -20,7 +20,7 @@ import (
 )
 
 // readyViews protects the views at the start of a run, and stops one that would lose past versions without leave.
-func readyViews(ctx context.Context, run *runstate.Run, d *publish.Destination) (err error) {
+func readyViews(ctx context.Context, run *runstate.Run, d *publish.Destination) error {
 	if !run.Plan.Publishes {
 		return nil
 	}
@@ -28,6 +28,27 @@ func readyViews(ctx context.Context, run *runstate.Run, d *publish.Destination) 
 	if err := d.Views.Protect(ctx, run.Plan); err != nil {
 		return err
 	}
+	return checkHarmedVersions(ctx, run, d)
+}
+
+// recountVersions makes the last count for a run that turns history off, because events have gone on closing versions
+// since it was planned. The run cannot be refused once it publishes, so the logs are paused from here on.
+//
+// Other runs need no second count. A shorter history keeps newly closed versions, and the changes of a namespace that
+// is being removed are not logged.
+func (e *Engine) recountVersions(ctx context.Context, run *runstate.Run, d *publish.Destination) error {
+	if p := run.Plan; !p.Past.Shortens || p.Settings.History > 0 || p.MayDiscard || len(d.Views.Logs().Tables) == 0 {
+		return nil
+	}
+	defer billQueries(run, d)
+	if err := e.State.Note(ctx, run, (*table.Table).PauseLogs); err != nil {
+		return err
+	}
+	return checkHarmedVersions(ctx, run, d)
+}
+
+// checkHarmedVersions counts the past versions that the run removes or changes, and holds them against discardKept.
+func checkHarmedVersions(ctx context.Context, run *runstate.Run, d *publish.Destination) (err error) {
 	// What restrictions clear was agreed to when they were accepted.
 	if run.Work.HarmedVersions, err = d.Views.HarmedVersions(ctx, run.Plan, schema.Spec{}); err != nil {
 		return err

@@ -34,6 +34,8 @@ type Staged struct {
 	JobName string
 	// HasDeletes means that some keys were staged as delete markers.
 	HasDeletes bool
+	// HarmedVersions is how many past versions the run removes or changes. They and the kept rows share one discardKept.
+	HarmedVersions int64
 	// Note stores what must be known about the views even if the run goes no further.
 	Note func(context.Context, func(*table.Views)) error
 	// StillWanted is called before the table is touched. Its error stops a worker that has been overtaken.
@@ -110,7 +112,7 @@ func (d *Destination) prepareExisting(ctx context.Context, p plan.Plan, staged S
 	if err != nil {
 		return err
 	}
-	if out.Removals, err = d.checkRemovals(ctx, p, merge, d.lostUnasked(p, wanted), surplus); err != nil {
+	if out.Removals, err = d.checkRemovals(ctx, p, staged, merge, d.lostUnasked(p, wanted), surplus); err != nil {
 		return err
 	}
 	if merge.Clearing, err = d.clearKept(ctx, p, staged, wanted, out); err != nil {
@@ -152,7 +154,7 @@ func (d *Destination) alterForRun(ctx context.Context, p plan.Plan, alteration w
 }
 
 // checkRemovals enforces maxDeletes and discardKept. It also counts the rows that are marked, which BigQuery reports as updates.
-func (d *Destination) checkRemovals(ctx context.Context, p plan.Plan, merge warehouse.Merge, lost []string, surplus surplus) (warehouse.Removals, error) {
+func (d *Destination) checkRemovals(ctx context.Context, p plan.Plan, staged Staged, merge warehouse.Merge, lost []string, surplus surplus) (warehouse.Removals, error) {
 	mayHarm := p.Kept.MayExist || p.Kept.IncludesUnmarked || p.Rewrites && d.Target.HasDeletedColumn || surplus.orphans > 0
 	if !d.Target.HasKeyColumn || p.Caps.MaxDeletes == nil && !mayHarm {
 		return warehouse.Removals{}, nil
@@ -165,7 +167,7 @@ func (d *Destination) checkRemovals(ctx context.Context, p plan.Plan, merge ware
 	if err := p.CheckDeletes(removals.Deletes); err != nil {
 		return removals, DeleteLimitError{err}
 	}
-	return removals, p.CheckDiscards(plan.Harm{Kept: removals.Harmed}, d.stored.Ref.String())
+	return removals, p.CheckDiscards(plan.Harm{Kept: removals.Harmed, Versions: staged.HarmedVersions}, d.stored.Ref.String())
 }
 
 // clearKept chooses the values that a rewrite takes out of the rows that it does not read.
@@ -179,7 +181,7 @@ func (d *Destination) clearKept(ctx context.Context, p plan.Plan, staged Staged,
 		return warehouse.Clearing{}, err
 	}
 	guarded, err := d.countGuarded(ctx, unread, p)
-	if err := cmp.Or(err, p.CheckDiscards(plan.Harm{Kept: guarded}, d.stored.Ref.String())); err != nil {
+	if err := cmp.Or(err, p.CheckDiscards(plan.Harm{Kept: guarded, Versions: staged.HarmedVersions}, d.stored.Ref.String())); err != nil {
 		return warehouse.Clearing{}, err
 	}
 	c, err := d.clearing(ctx, unread, d.restrictionOf(p, p.Kept.Clears))

@@ -24,9 +24,11 @@ type Place struct {
 	Stopped bool `json:"stopped,omitempty"`
 	// Reads holds the namespaces of a run that has started. Their events are stored from then on, in case it succeeds.
 	Reads  Namespaces `json:"reads,omitzero"`
-	Timing Timing     `json:"timing,omitzero"` // of a run that has started
+	Timing Timing     `json:"timing,omitzero"` // set when the run starts
 	// Retunes means that the run has started, and changes which events the table needs or how they are handled.
 	Retunes bool `json:"retunes,omitempty"`
+	// PausesLogs means that the run has counted the past versions that it will remove. A row logged now could close another.
+	PausesLogs bool `json:"pausesLogs,omitempty"`
 }
 
 func (t *Table) line() (places []*Place) {
@@ -106,7 +108,7 @@ func (t *Table) Stops(run string) bool {
 // Start notes that the current run is about to fix its read time, under the given settings.
 func (t *Table) Start(settings Values) {
 	if t.Current != nil {
-		t.Current.Reads, t.Current.Timing = settings.Namespaces, timingOf(settings)
+		t.Current.Reads, t.Current.Timing, t.Current.PausesLogs = settings.Namespaces, timingOf(settings), false
 		// RewriteOwed also covers a table that was forgotten, and so has been ignoring events.
 		t.Current.Retunes = !t.IsPublished() || t.RewriteOwed != "" || !t.Settings.Namespaces.Covers(settings.Namespaces) || t.Flushing.Timing != timingOf(settings)
 	}

@@ -81,6 +81,17 @@ func (t Table) Shows(namespace string) bool {
 	return t.Settings.Namespaces.Has(namespace) && (t.Current == nil || t.Current.Reads.IsEmpty() || t.Current.Reads.Has(namespace))
 }
 
+// PauseLogs keeps changes out of the table's logs until the current run ends or plans again. Their keys are stored
+// meanwhile, and the live view then catches up.
+func (t *Table) PauseLogs() {
+	if t.Current != nil {
+		t.Current.PausesLogs = true
+	}
+}
+
+// LogsArePaused reports whether the current run has called PauseLogs.
+func (t Table) LogsArePaused() bool { return t.Current != nil && t.Current.PausesLogs }
+
 // IsStartingView reports whether the run under way creates the table's live view, or resumes it.
 func (t Table) IsStartingView() bool { return t.IsRetuning() && t.Current.Timing.Lag > 0 }
 
