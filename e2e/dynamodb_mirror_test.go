@@ -48,7 +48,7 @@ func chatMirrors(e *env, prefix string) (mirrors []*env) {
 }
 
 func documentedQuery(e *env) string {
-	page, err := os.ReadFile("../docs/chat.md")
+	page, err := os.ReadFile("../docs/dynamodb.md")
 	e.Must(err)
 	query := regexp.MustCompile("(?s)```sql\n(.*?)```").FindSubmatch(page)[1]
 	return strings.ReplaceAll(string(query), "chat.prod_messages", "$T")

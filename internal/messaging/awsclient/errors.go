@@ -25,11 +25,11 @@ func Explain(err error, tables string) error {
 	code := ErrorCode(err)
 	switch code {
 	case "AccessDeniedException":
-		remedy = "Give the service's AWS role the DynamoDB actions that docs/chat.md lists, on " + tables + "."
+		remedy = "Give the service's AWS role the DynamoDB actions that docs/dynamodb.md lists, on " + tables + "."
 	case "UnrecognizedClientException", "InvalidSignatureException", "MissingAuthenticationTokenException":
-		remedy = "Check the service's AWS credentials, or set DYNAMODB_ROLE_ARN as docs/chat.md describes."
+		remedy = "Check the service's AWS credentials, or set DYNAMODB_ROLE_ARN as docs/dynamodb.md describes."
 	case "AccessDenied", "InvalidIdentityToken": // from STS
-		remedy = "Make the AWS role's trust policy accept the service account, as docs/chat.md describes."
+		remedy = "Make the AWS role's trust policy accept the service account, as docs/dynamodb.md describes."
 	default:
 		return explainTransient(err, code)
 	}
