@@ -306,7 +306,7 @@ func TestARecordWithoutAKeyShowsAnEmbeddedEntityInOverflow(t *testing.T) {
 	e.Sync("exportViews=views", "exportLike=loaded")
 	e.Set(4, props{"address": props{"city": "B", "geo": props{"zip": 4}, "added": 1}, "price": 9.99})
 	e.Set(5, props{"address": props{"city": "C", "geo": props{"zip": "N1"}}})
-	wantWarning(t, e.Sync(), "no place for some values, which are then NULL there: address, price")
+	wantWarning(t, e.Sync(), "no place for some values, which the view shows as NULL: address, price")
 	twinIn(e, "views").WantQuery("SELECT address.city, address.geo.zip, price FROM $T WHERE __key__.id > 2 ORDER BY 1", "[[A 3 3] [B 4 <nil>] [C <nil> <nil>]]")
 }
 

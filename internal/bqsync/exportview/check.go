@@ -38,7 +38,7 @@ func (k Keeper) CheckDatasets(ctx context.Context, ref bqname.Ref, before, after
 				return nil
 			}
 			like := after.LoadedTable(ref, ref.Table)
-			const remedy = "Name the dataset that bq load puts its tables in, and not one of its tables."
+			const remedy = "Name the dataset that holds the tables from bq load. Do not name a table."
 			if like.Project == ref.Project && like.Dataset == ref.Dataset {
 				return problem.BadParameter("exportLike", "that is the dataset of the synced tables", remedy)
 			}
@@ -53,7 +53,7 @@ func (k Keeper) CheckDatasets(ctx context.Context, ref bqname.Ref, before, after
 
 func (k Keeper) checkViewDataset(ctx context.Context, ref, view bqname.Ref) error {
 	if strings.EqualFold(view.Dataset, ref.Dataset) || strings.HasSuffix(view.Dataset, bqname.StagingSuffix) {
-		return problem.BadParameter("exportViews", "a view has its table's name, so it needs a dataset of its own, and not one for staging", "Name another dataset.")
+		return problem.BadParameter("exportViews", "an export view has its table's name, so it needs a dataset of its own, which cannot be a staging dataset", "Name another dataset.")
 	}
 	if err := k.checkAllowed(view); err != nil {
 		return err
@@ -74,20 +74,21 @@ func checkLocation(parameter string, other bqname.Ref, theirs, ours string) erro
 		return nil
 	}
 	return problem.New(problem.Conflict, fmt.Sprintf("parameter %s: dataset %s is in %s and the synced tables are in %s, and no query can span two locations", parameter, other.Dataset, theirs, ours),
-		"Use datasets of one location.")
+		"Choose a dataset in the same location as the synced tables.")
 }
 
-// CheckView refuses a view that a table does not have yet, if its name is taken by anything but the loaded table that it is to replace.
+// CheckView refuses a new export view whose name is taken, unless it is taken by the loaded table that the
+// view will replace.
 func (k Keeper) CheckView(ctx context.Context, t table.Table, settings table.Values) error {
 	view := settings.ExportView(t.Ref)
 	if view == (bqname.Ref{}) || view == t.Export.View || view == settings.LoadedTable(t.Ref, t.Source.Kind) {
 		return nil
 	}
-	_, err := k.find(ctx, t.Ref, view)
+	_, err := k.viewOf(t.Ref, view).Find(ctx)
 	return err
 }
 
-// Loaded returns the table to compare a destination with, or a problem if it cannot serve.
+// Loaded returns the loaded table to compare a synced table with, or a problem if ref is not one.
 func (k Keeper) Loaded(ctx context.Context, d *publish.Destination, ref bqname.Ref) (*bigquery.TableMetadata, error) {
 	const remedy = "Name the table that bq load has made of the kind's export, as with=PROJECT:DATASET.TABLE."
 	found, err := k.Warehouse.Find(ctx, ref)
@@ -97,7 +98,7 @@ func (k Keeper) Loaded(ctx context.Context, d *publish.Destination, ref bqname.R
 	case found == nil:
 		return nil, problem.New(problem.NotFound, fmt.Sprintf("parameter with: there is no table %s", ref), remedy)
 	case isExportView(found):
-		return nil, problem.BadParameter("with", fmt.Sprintf("%s is a view of a synced table, so it could only agree", ref), remedy)
+		return nil, problem.BadParameter("with", fmt.Sprintf("%s is a view of a synced table, so a comparison with it could only agree", ref), remedy)
 	case !exportshape.IsLoaded(found.Schema):
 		return nil, problem.BadParameter("with", fmt.Sprintf("table %s was not loaded from an export: it has no __key__ RECORD", ref), remedy)
 	}

@@ -20,18 +20,18 @@ import (
 
 const (
 	samplesPerCause = 20
-	// A run's record has to stay small, so it has this many columns, those with real differences first, and fewer keys for each.
+	// These keep a run's record small. Columns with unexplained differences are listed first.
 	shownColumns     = 300
 	samplesPerColumn = 5
 )
 
-// A Comparison is the query that sets a table beside a loaded one, and the means to read its result.
+// A Comparison is the query that compares a synced table with a loaded one, and the code that reads its result.
 type Comparison struct {
 	query    exportshape.Comparison
 	Warnings []string
 }
 
-// Compare readies the comparison that a request asks for. It reads nothing from the source.
+// Compare prepares the comparison that a request asks for. It reads nothing from the source.
 func (k Keeper) Compare(ctx context.Context, d *publish.Destination, t table.Table, r plan.Request, p plan.Plan) (*Comparison, error) {
 	ref, err := r.Loaded(p.Settings)
 	if err != nil {
@@ -45,7 +45,7 @@ func (k Keeper) Compare(ctx context.Context, d *publish.Destination, t table.Tab
 	if err != nil {
 		return nil, err
 	}
-	rules, err := t.Published.Compile() // a restriction that is still owed has changed no row
+	rules, err := t.Published.Compile() // the rules that the rows were written under, not any newer ones
 	c := &Comparison{query: exportshape.Comparison{
 		Ours:   exportshape.Source{Table: d.Table(), Columns: d.Columns, Project: t.Source.Project, Overflowing: overflowing},
 		Theirs: warehouse.Table{Ref: ref, Columns: loaded.Schema}, Namespaces: publish.ScopeOf(p), Rules: rules,
@@ -53,11 +53,11 @@ func (k Keeper) Compare(ctx context.Context, d *publish.Destination, t table.Tab
 		AsOf:     cmp.Or(r.Compare.AsOf, loaded.LastModifiedTime), Samples: samplesPerCause,
 	}}
 	if synced := table.StatusOf(table.Dataset{}, t, table.Sighting{}, 0, time.Now()).DataTime; synced.Before(c.query.AsOf) {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("The table was last synced at %s, which may be before the export. Sync it, and compare again, "+
-			"or its rows can differ only because they are older.", synced.UTC().Format(time.RFC3339)))
+		c.Warnings = append(c.Warnings, fmt.Sprintf("The table was last synced at %s, which may be before the export. Its rows may then differ "+
+			"only because they are older. Sync it, and compare again.", synced.UTC().Format(time.RFC3339)))
 	}
 	if r.Compare.AsOf.IsZero() {
-		c.Warnings = append(c.Warnings, "There is no asOf, so only what changed after the loaded table was written counts as changed since the export.")
+		c.Warnings = append(c.Warnings, "There is no asOf, so the time at which the loaded table was written is taken as the time of the export. Pass asOf to give the real time.")
 	}
 	return c, err
 }
@@ -71,7 +71,7 @@ func (c *Comparison) Findings(counts []exportshape.Count) *runstate.Findings {
 	byDifference := map[string]*int64{warehouse.Missing: &found.Missing, warehouse.Extra: &found.Extra, warehouse.Stale: &found.Stale}
 	columns := c.query.Columns()
 	byPlace, worst := map[int]*runstate.ColumnFindings{}, map[string]int{}
-	// The gravest causes come first, so that their keys are the ones shown.
+	// The most serious causes come first, so that the samples show their keys.
 	slices.SortStableFunc(counts, func(a, b exportshape.Count) int { return b.Cause - a.Cause })
 	for _, count := range counts {
 		cause := exportshape.Cause(count.Cause).String()
@@ -118,7 +118,7 @@ func samplesOf(count exportshape.Count) (samples []runstate.Finding) {
 }
 
 func (c *Comparison) notChecked() []string {
-	gaps := []string{"What rows do not distinguish: 2 from 2.0, a string from Text, and a null record from a record of nulls. The app of a key, and __error__."}
+	gaps := []string{"The differences between 2 and 2.0, between a string and Text, and between a null record and a record of nulls. The app field of keys, and the __error__ column."}
 	if extra := c.query.Uncompared(); len(extra) > 0 {
 		gaps = append(gaps, fmt.Sprintf("%d properties that the loaded table has no column for: %.1000s.", len(extra), strings.Join(extra, ", ")))
 	}

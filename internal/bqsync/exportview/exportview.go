@@ -1,4 +1,5 @@
-// Package exportview keeps a view of a table in the shape of a loaded export, and compares the table with such an export.
+// Package exportview keeps a table's export view, and compares the table with a loaded table. A loaded table
+// is one that bq load has made from a Datastore export, and an export view has the same columns as one.
 package exportview
 
 import (
@@ -19,14 +20,14 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// A Keeper does that work for any table.
+// A Keeper keeps export views and prepares comparisons, for any table.
 type Keeper struct {
 	Config    config.Config
 	State     *runstate.Store
 	Warehouse *warehouse.Warehouse
 }
 
-// A Sync is a run that has published.
+// A Sync describes a run that has just published.
 type Sync struct {
 	Destination *publish.Destination // as the run has left it
 	Table       table.Table
@@ -37,7 +38,7 @@ type Sync struct {
 	StillWanted func(context.Context) error
 }
 
-// Kept is what Keep has done.
+// Kept is the result of Keep: what to store in the table's record, and what to report on the run.
 type Kept struct {
 	table.Export
 	Unfilled, Warnings []string
@@ -46,9 +47,11 @@ type Kept struct {
 // listedColumns bounds the list of unfilled columns in a run's record.
 const listedColumns = 200
 
-func ownerOf(ref bqname.Ref) string { return table.Digest(ref.String()) + "_export" }
+// ownerSuffix ends the owner label of every export view.
+const ownerSuffix = "_export"
 
-// Keep makes, updates or removes a table's view. It is safe to repeat, and its result holds even with an error.
+// Keep creates, updates or removes a table's export view. It is safe to repeat. Its result must be stored even
+// if it also returns an error.
 func (k Keeper) Keep(ctx context.Context, s Sync) (Kept, error) {
 	ref, kept := s.Table.Ref, Kept{Export: s.Table.Export}
 	view, loaded := s.Settings.ExportView(ref), s.Settings.LoadedTable(ref, s.Table.Source.Kind)
@@ -58,28 +61,28 @@ func (k Keeper) Keep(ctx context.Context, s Sync) (Kept, error) {
 	}
 	var current *bigquery.TableMetadata
 	if view != (bqname.Ref{}) {
-		current, err = k.find(ctx, ref, view)
+		current, err = k.viewOf(ref, view).Find(ctx)
 	}
 	if problem.Is(err, problem.Conflict) && view == loaded {
 		kept.Warnings = []string{fmt.Sprintf(
 			"Table %s is still there, so no view has taken its place. Its shape is remembered: drop it when you are ready, and sync again.", view)}
-		// An earlier view elsewhere serves until then.
+		// Until the loaded table is dropped, any view that the table has in another dataset is kept up to date.
 		if view, err = kept.View, nil; view == loaded {
 			view, kept.Export = bqname.Ref{}, table.Export{}
 		} else if view != (bqname.Ref{}) {
-			current, err = k.find(ctx, ref, view)
+			current, err = k.viewOf(ref, view).Find(ctx)
 		}
 	}
 	if err != nil {
 		return kept, err
 	}
 	if view != (bqname.Ref{}) {
-		if err := k.show(ctx, s, shown{view, loaded, current, like}, &kept); err != nil {
+		if err := k.update(ctx, s, viewState{view, loaded, current, like}, &kept); err != nil {
 			return kept, err
 		}
 	}
 	if kept.View != view && kept.View != (bqname.Ref{}) {
-		if err := k.remove(ctx, s, kept.View); err != nil {
+		if err := k.viewOf(ref, kept.View).Remove(ctx, s.StillWanted); err != nil {
 			return kept, err
 		}
 	}
@@ -89,14 +92,15 @@ func (k Keeper) Keep(ctx context.Context, s Sync) (Kept, error) {
 	return kept, nil
 }
 
-// shown is a view as BigQuery has it, if at all, and the loaded table with the columns that it is to be like, if any.
-type shown struct {
+// A viewState is an export view as BigQuery has it, with the loaded table whose columns it copies. current and
+// like are nil if there is no such view or table.
+type viewState struct {
 	view, loaded bqname.Ref
 	current      *bigquery.TableMetadata
 	like         bigquery.Schema
 }
 
-func (k Keeper) show(ctx context.Context, s Sync, v shown, kept *Kept) error {
+func (k Keeper) update(ctx context.Context, s Sync, v viewState, kept *Kept) error {
 	if err := k.checkAllowed(v.view); err != nil {
 		return err
 	}
@@ -116,24 +120,25 @@ func (k Keeper) show(ctx context.Context, s Sync, v shown, kept *Kept) error {
 		kept.Warnings = append(kept.Warnings, v.warnings(query)...)
 	}
 	if (changed || s.MayOverflow) && len(query.Partial) > 0 {
-		kept.Warnings = append(kept.Warnings, fmt.Sprintf("In view %s, these columns may have no place for some values, which are then NULL there: %.1000s. "+
-			"The table has them whole.", v.view, strings.Join(query.Partial, ", ")))
+		kept.Warnings = append(kept.Warnings, fmt.Sprintf("In view %s, the types of these columns may have no place for some values, which the view shows as NULL: %.1000s. "+
+			"The table itself has the complete values.", v.view, strings.Join(query.Partial, ", ")))
 	}
 	return err
 }
 
-func (v shown) warnings(query exportshape.View) []string {
+func (v viewState) warnings(query exportshape.View) []string {
 	switch {
 	case v.like == nil && v.loaded != bqname.Ref{}:
-		return []string{fmt.Sprintf("There is no table %s that was loaded from an export, so view %s has its shape from the entities.", v.loaded, v.view)}
+		return []string{fmt.Sprintf("There is no table %s that was loaded from an export, so view %s takes its columns from the synced table.", v.loaded, v.view)}
 	case len(query.Unfilled) > 0:
-		return []string{fmt.Sprintf("%d columns of view %s are NULL, because no property that reaches the table has their name and type: %.1000s.",
+		return []string{fmt.Sprintf("%d columns of view %s are NULL, because no published property has their name and type: %.1000s.",
 			len(query.Unfilled), v.view, strings.Join(query.Unfilled, ", "))}
 	}
 	return nil
 }
 
-// shapeOf returns the columns that the loaded table has or last had, or nil.
+// shapeOf returns the columns of the loaded table. If that table is gone, it returns the ones that were
+// remembered, or nil.
 func (k Keeper) shapeOf(ctx context.Context, ref, loaded bqname.Ref) (bigquery.Schema, error) {
 	if loaded == (bqname.Ref{}) {
 		return nil, nil
@@ -150,52 +155,28 @@ func (k Keeper) shapeOf(ctx context.Context, ref, loaded bqname.Ref) (bigquery.S
 }
 
 func isExportView(t *bigquery.TableMetadata) bool {
-	return t.Type == bigquery.ViewTable && strings.HasSuffix(t.Labels[warehouse.OwnerLabel], "_export")
+	return t.Type == bigquery.ViewTable && strings.HasSuffix(t.Labels[warehouse.OwnerLabel], ownerSuffix)
 }
 
-// find returns a table's view, or nil if its name is free. Anything else of that name is a Conflict.
-func (k Keeper) find(ctx context.Context, ref, view bqname.Ref) (*bigquery.TableMetadata, error) {
-	found, err := k.Warehouse.Find(ctx, view)
-	if found != nil && !warehouse.IsView(found, ownerOf(ref)) {
-		return nil, problem.New(problem.Conflict, fmt.Sprintf("exportViews needs the name %s for its view, and something else has it", view),
-			"Choose another dataset. If that is the table that bq load makes, and the view is to take its place, give exportLike the same dataset.")
+// viewOf returns the export view of a table, under the given name.
+func (k Keeper) viewOf(ref, name bqname.Ref) publish.OwnedView {
+	return publish.OwnedView{
+		Warehouse: k.Warehouse, Ref: name, Owner: table.Digest(ref.String()) + ownerSuffix, Reads: ref,
+		Description: fmt.Sprintf("The rows of %s in the shape of a loaded export, kept by Kindsync.", ref),
+		NameTaken: problem.New(problem.Conflict, fmt.Sprintf("exportViews needs the name %s for its view, and something else has it", name),
+			"Choose another dataset. If that name belongs to a table from bq load that the view should replace, set exportLike to the same dataset."),
 	}
-	return found, err
 }
 
 func (k Keeper) put(ctx context.Context, s Sync, view bqname.Ref, sql string, current *bigquery.TableMetadata) (changed bool, err error) {
-	ref := s.Table.Ref
 	if len(sql) > warehouse.MaxViewBytes {
 		return false, problem.New(problem.OverLimit, fmt.Sprintf("the view %s needs %d bytes of SQL, which is more than BigQuery allows", view, len(sql)),
 			"Publish fewer columns with include or json and rebuild=true, or pass reset=exportViews.")
 	}
 	if current == nil {
-		err = k.Warehouse.EnsureViewDataset(ctx, view, ref)
+		if err := k.Warehouse.EnsureViewDataset(ctx, view, s.Table.Ref); err != nil {
+			return false, err
+		}
 	}
-	// The view was read before this check, so its ETag covers the time after it.
-	if err := cmp.Or(err, s.StillWanted(ctx)); err != nil {
-		return false, err
-	}
-	changed, err = k.Warehouse.PutView(ctx, warehouse.View{
-		Ref: view, SQL: sql, Owner: ownerOf(ref), Description: fmt.Sprintf("The rows of %s in the shape of a loaded export, kept by Kindsync.", ref),
-	}, current)
-	if err != nil {
-		return false, err
-	}
-	return changed, k.Warehouse.Authorize(ctx, ref, []bqname.Ref{view}, nil, changed)
-}
-
-// remove drops a view, if it is ours. Its grant goes first, or the next view of that name would have it.
-func (k Keeper) remove(ctx context.Context, s Sync, view bqname.Ref) error {
-	found, err := k.find(ctx, s.Table.Ref, view)
-	if problem.Is(err, problem.Conflict) {
-		err = nil
-	}
-	if err := cmp.Or(err, s.StillWanted(ctx)); err != nil {
-		return err
-	}
-	if err := k.Warehouse.Authorize(ctx, s.Table.Ref, nil, []bqname.Ref{view}, false); err != nil || found == nil {
-		return err
-	}
-	return k.Warehouse.Drop(ctx, view)
+	return k.viewOf(s.Table.Ref, view).Put(ctx, sql, current, s.StillWanted)
 }

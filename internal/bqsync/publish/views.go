@@ -123,8 +123,6 @@ func (v *Views) refOf(r role) bqname.Ref {
 	return ref
 }
 
-func (v *Views) ownerOf(r role) string { return v.d.stored.Source.ID() + r.suffix }
-
 // backingName says whose a table is, to someone who browses the staging dataset. unique is never used twice for a table.
 func (v *Views) backingName(prefix, unique string) bqname.Ref {
 	return v.d.stored.Ref.Staging(fmt.Sprintf("%s_%.200s_%s", prefix, notInBackingNames.ReplaceAllString(v.d.stored.Ref.Table, "_"), unique))
@@ -170,18 +168,27 @@ func (v *Views) alter(ctx context.Context, b *backing, columns bigquery.Schema) 
 	return err
 }
 
+// viewFor returns one of the two views, or a problem if the table's name leaves no room for the view's suffix.
+func (v *Views) viewFor(r role) (OwnedView, error) {
+	ref, stored := v.refOf(r), v.d.stored
+	if bqname.OfKind(ref.Table) != ref.Table {
+		return OwnedView{}, problem.BadParameter(r.setting, "the table's name is too long to have "+r.suffix+" added", "Pass table= with a shorter name.")
+	}
+	return OwnedView{
+		Warehouse: v.d.warehouse, Ref: ref, Owner: stored.Source.ID() + r.suffix,
+		Description: fmt.Sprintf(r.description, stored.Ref.Table), Reads: stored.Ref.Staging(""),
+		NameTaken: problem.New(problem.Conflict, fmt.Sprintf("%s needs the name %s for its view, and something else has it", r.setting, ref),
+			fmt.Sprintf("Rename or drop that, or sync the kind with table= and another name. To do without the view, pass reset=%s.", r.setting)),
+	}, nil
+}
+
 // find returns a view, or nil if its name is free. Anything else of that name is a Conflict.
 func (v *Views) find(ctx context.Context, r role) (*bigquery.TableMetadata, error) {
-	ref := v.refOf(r)
-	if bqname.OfKind(ref.Table) != ref.Table {
-		return nil, problem.BadParameter(r.setting, "the table's name is too long to have "+r.suffix+" added", "Pass table= with a shorter name.")
+	view, err := v.viewFor(r)
+	if err != nil {
+		return nil, err
 	}
-	found, err := v.d.warehouse.Find(ctx, ref)
-	if found != nil && !warehouse.IsView(found, v.ownerOf(r)) {
-		return nil, problem.New(problem.Conflict, fmt.Sprintf("%s needs the name %s for its view, and something else has it", r.setting, ref),
-			fmt.Sprintf("Rename or drop that, or sync the kind with table= and another name. To do without the view, pass reset=%s.", r.setting))
-	}
-	return found, err
+	return view.Find(ctx)
 }
 
 // put makes a view, or brings it up to date.
@@ -190,29 +197,25 @@ func (v *Views) put(ctx context.Context, r role, sql string, stillWanted func(co
 		return problem.New(problem.OverLimit, fmt.Sprintf("table %s has too many columns for BigQuery to allow a view of them", v.d.stored.Ref),
 			fmt.Sprintf("Publish fewer with include or json and rebuild=true, or pass reset=%s.", r.setting))
 	}
-	current, err := v.find(ctx, r)
-	// The view was read before this check, so its ETag covers the time after it.
-	if err := cmp.Or(err, stillWanted(ctx)); err != nil {
-		return err
-	}
-	view := warehouse.View{Ref: v.refOf(r), SQL: sql, Owner: v.ownerOf(r), Description: fmt.Sprintf(r.description, v.d.stored.Ref.Table)}
-	changed, err := v.d.warehouse.PutView(ctx, view, current)
+	view, err := v.viewFor(r)
 	if err != nil {
 		return err
 	}
-	return v.d.warehouse.Authorize(ctx, v.d.stored.Ref.Staging(""), []bqname.Ref{view.Ref}, nil, changed)
+	current, err := view.Find(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = view.Put(ctx, sql, current, stillWanted)
+	return err
 }
 
-// remove drops a view, if it is ours. Its grant goes first, or the next view of that name would have it.
+// remove drops a view, if it is ours. The caller has checked that this is still wanted.
 func (v *Views) remove(ctx context.Context, r role) error {
-	found, err := v.find(ctx, r)
-	if err != nil && !problem.Is(err, problem.Conflict) {
+	view, err := v.viewFor(r)
+	if err != nil {
 		return err
 	}
-	if err := v.d.warehouse.Authorize(ctx, v.d.stored.Ref.Staging(""), nil, []bqname.Ref{v.refOf(r)}, false); err != nil || found == nil {
-		return err
-	}
-	return v.d.warehouse.Drop(ctx, v.refOf(r))
+	return view.Remove(ctx, func(context.Context) error { return nil })
 }
 
 func (v *Views) sqlOf(r role, settings table.Values, of warehouse.Mapped, fields bigquery.Schema, columns *schema.Schema) string {
