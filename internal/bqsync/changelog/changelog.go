@@ -1,5 +1,5 @@
-// Package changelog puts the present state of entities into their table's change log, where its live view shows it.
-// That takes no lock, runs no job and makes no table, so it costs the same for a table of any size.
+// Package changelog appends the current state of entities to their table's change log, which the live view
+// reads. That takes no lock, runs no job and creates no table, so it costs the same for a table of any size.
 package changelog
 
 import (
@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// writeTime bounds a page's way from Datastore into the log. It has to be well under table.LateRows.
+	// writeTime limits the time from reading a page in Datastore to appending it. It has to be well under table.LateRows.
 	writeTime = 30 * time.Second
 	// requestBytes leaves room for one more row of the largest size, in a request of under 20 MB.
 	requestBytes = 900 << 10
@@ -40,7 +40,8 @@ type Writer struct {
 	known sync.Map // of *known, by bqname.Ref
 }
 
-// Write reads the entities afresh, and returns once the live view has them. t may be out of date.
+// Write reads the entities from the source, and returns once the live view has them. t may be an old copy of
+// the record.
 func (w *Writer) Write(ctx context.Context, t table.Table, keys []*datastorepb.Key) error {
 	reader, err := w.Sources[t.Source.System].Open(t.Source.Database, t.Source.Kind)
 	if err != nil {

@@ -19,7 +19,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// known is a table's records as they were last read, with the plans that fit them.
+// known caches a table's records as they were last read, and the encoding plans that were compiled for them.
 type known struct {
 	table    table.Table
 	dataset  table.Dataset
@@ -71,7 +71,8 @@ func (k *known) checkAccepts(of table.Source, keys []*datastorepb.Key) error {
 	return nil
 }
 
-// planOf goes by the log's own columns, which never change. What has no place in them goes to overflow until a run has made a new log.
+// planOf returns the plan that encodes rows for a log. It uses the log's own columns, which never change. A
+// property with no column there goes to overflow until a run has created a new log.
 func (w *Writer) planOf(ctx context.Context, k *known, name string) (*compiled, error) {
 	if plan, ok := k.plans.Load(name); ok {
 		return plan.(*compiled), nil

@@ -15,14 +15,15 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// A change is an entity that an event named. What happened to it does not matter: it is read afresh.
+// A change is an entity that an event named. The event's type and data do not matter, because the entity is
+// read again.
 type change struct {
 	source table.Source
 	entity
 
 	// These are set once its batch is stored.
 	stored bool
-	err    error // why a table that mirrors it has no flush due
+	err    error // why no flush could be scheduled for one of its tables
 }
 
 type entity struct{ namespace, key string }
@@ -58,11 +59,12 @@ func (f *Follower) Record(ctx context.Context, key *datastorepb.Key) error {
 	return nil
 }
 
-// A delivery is the changes of one batch that one table hears.
+// A delivery is the part of a batch of changes that one table needs.
 type delivery struct {
 	table   table.Table
 	changes []*change
-	// unlogged are the entities whose keys have to be stored. behind means that the live view should have had some of them.
+	// unlogged lists the entities that are not in a change log, so their keys have to be stored. behind means that
+	// some of them belong in the live view, so a catch-up is needed.
 	unlogged []entity
 	behind   bool
 }

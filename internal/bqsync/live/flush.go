@@ -37,7 +37,8 @@ func Freshness(t table.Table) time.Duration {
 	return max(shortestDefaultFreshness, time.Duration(days*24*float64(time.Hour)).Round(time.Minute))
 }
 
-// endOfInterval is the same for every instance, so they enqueue one task. The margin is for their clocks: a task that has run must not be counted on.
+// endOfInterval gives every instance the same time, so they all enqueue the same task. The margin allows for
+// clock skew: without it, an instance could rely on a task that has already run.
 func endOfInterval(now time.Time, interval time.Duration) time.Time {
 	return now.Add(min(time.Second, interval/4)).Truncate(interval).Add(interval)
 }
@@ -48,7 +49,8 @@ func flushTask(ref bqname.Ref, due time.Time) queue.Task {
 	return queue.Task{Flush: ref.String(), Suffix: fmt.Sprint(due.UnixNano()), Due: due}
 }
 
-// schedule falls back on the default queue if the table's is gone. The flush then fails as a run, where people look.
+// schedule enqueues a task, in the default queue if the table's own cannot be used. The flush then fails as a
+// run, which makes the problem visible.
 func (f *Follower) schedule(ctx context.Context, t table.Table, task queue.Task) error {
 	id := cmp.Or(t.Flushing.Queue, f.Config.TasksQueue)
 	err := f.Queues.Enqueue(ctx, id, task)
@@ -63,7 +65,8 @@ func (f *Follower) takesFlushes(t table.Table) bool {
 	return t.TakesFlushes() && f.Config.AllowsDestination(t.Ref.Project, t.Ref.Dataset)
 }
 
-// logsNeedFlush reports whether a table's change logs have rows to merge or to trim, or include one to drop. One that cannot be read may.
+// logsNeedFlush reports whether a table's change logs have rows to merge or trim, or whether one of them can
+// be dropped. A log that cannot be read counts as needing a flush.
 func (f *Follower) logsNeedFlush(ctx context.Context, t table.Table) bool {
 	return slices.ContainsFunc(t.Views.Logs, func(log table.Log) bool {
 		if log.IsClosed(time.Now()) {
@@ -99,7 +102,7 @@ func (f *Follower) Flush(ctx context.Context, ref bqname.Ref) error {
 	return nil
 }
 
-// Resume schedules what a table's changes need after a run, which they may have been waiting for.
+// Resume schedules the catch-up and the flush for changes that may have been waiting for a run to end.
 func (f *Follower) Resume(ctx context.Context, ref bqname.Ref) error {
 	t, hasKeys, err := f.stored(ctx, ref)
 	if err != nil {
@@ -131,17 +134,16 @@ func (f *Follower) Sweep(ctx context.Context) (int64, error) {
 		hasKeys[t.Ref] = true
 	}
 	tables := append(slices.DeleteFunc(withLogs, func(t *table.Table) bool { return hasKeys[t.Ref] }), withKeys...)
-	failures := make([]error, len(tables)) // one table's trouble must not keep the sweep from the others
 	var flushes atomic.Int64
-	_ = parallel.Each(ctx, tables, func(ctx context.Context, i int, t *table.Table) error {
+	errTables := parallel.All(ctx, tables, func(ctx context.Context, t *table.Table) (err error) {
 		if f.hasView(*t) && (hasKeys[t.Ref] || t.Flushing.ViewBehind != nil) {
-			failures[i] = f.schedule(ctx, *t, f.catchUpTask(*t))
+			err = f.schedule(ctx, *t, f.catchUpTask(*t))
 		}
 		if t.TakesFlushes() && (hasKeys[t.Ref] || f.logsNeedFlush(ctx, *t)) {
 			flushes.Add(1)
-			failures[i] = errors.Join(failures[i], f.schedule(ctx, *t, flushTask(t.Ref, nextFlush(*t))))
+			err = errors.Join(err, f.schedule(ctx, *t, flushTask(t.Ref, nextFlush(*t))))
 		}
-		return nil
+		return err
 	})
-	return flushes.Load(), errors.Join(append(failures, errKeys, errLogs)...)
+	return flushes.Load(), errors.Join(errTables, errKeys, errLogs)
 }

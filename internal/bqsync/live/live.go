@@ -1,6 +1,7 @@
-// Package live keeps tables fresh from Datastore's events. An event's entity goes straight into the change log of
-// a table that has a live view. For any other table, or if that fails, its key is stored. Either way a run, a flush,
-// later reads those keys afresh and merges them into the table.
+// Package live keeps tables fresh from Datastore's change events. If a table has a live view, an event's
+// entity goes straight into the table's change log. For any other table, or if that fails, the entity's key is
+// stored. In both cases a later run, called a flush, reads those entities again and merges them into the
+// table.
 package live
 
 import (

@@ -11,7 +11,8 @@ import (
 	"github.com/kindsync/kindsync/internal/parallel"
 )
 
-// A lease costs a read, a write and a query, so it pays only if it saves several queries.
+// A lease lets an instance cache the tables of a source. It costs a read, a write and a query, so it is taken
+// only if it saves several queries.
 const (
 	worthwhileBatches = 6
 	shortestLease     = time.Second
@@ -37,7 +38,8 @@ func (t *traffic) count(now time.Time) {
 	t.last, t.batches = now, t.batches+1
 }
 
-// lease returns the length of one that would pay, or zero. It is short after a burst, because a first sync has to outlast it.
+// lease returns how long a lease to take, or zero if none is worthwhile. It is short if the traffic has only
+// just begun, because a table's first sync has to wait for it to expire.
 func (t traffic) lease() time.Duration {
 	age := max(shortestLease, t.last.Sub(t.since))
 	length := min(runstate.LongestLease, max(shortestLease, age/2))
@@ -52,11 +54,12 @@ type mirrored struct {
 	traffic
 	leased time.Time      // until when
 	tables []*table.Table // as read under that lease
-	copied bool
+	cached bool
 }
 
-// mirrors says which tables mirror a source. A copy of the answer could lose the events just
-// after a table's first read time, so it keeps one only under a lease, which such a run outlasts.
+// mirrors finds the tables that mirror a source. A cached answer would lack a new table, which would then lose
+// the events just after its first read time. So the answer is cached only under a lease, and a table's first
+// run waits for the lease to expire.
 type mirrors struct {
 	state *runstate.Store
 	of    map[table.Source]*mirrored
@@ -80,7 +83,7 @@ func (m *mirrors) tablesOf(ctx context.Context, sources []table.Source) ([]*tabl
 func (m *mirrors) tablesOfOne(ctx context.Context, source table.Source, known *mirrored) ([]*table.Table, error) {
 	now := time.Now()
 	known.count(now)
-	if now.Before(known.leased) && known.copied {
+	if now.Before(known.leased) && known.cached {
 		return known.tables, nil
 	}
 	if length := known.lease(); length > 0 && !now.Before(known.leased) {
@@ -90,6 +93,6 @@ func (m *mirrors) tablesOfOne(ctx context.Context, source table.Source, known *m
 		}
 	}
 	tables, err := m.state.TablesOf(ctx, source)
-	known.tables, known.copied = tables, err == nil && !slices.ContainsFunc(tables, (*table.Table).IsRetuning)
+	known.tables, known.cached = tables, err == nil && !slices.ContainsFunc(tables, (*table.Table).IsRetuning)
 	return tables, err
 }

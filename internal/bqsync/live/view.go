@@ -23,7 +23,8 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// This file gets changes into live views: at once if it can, and otherwise from the stored keys, by catching up.
+// This file gets changes into live views. It logs them as their events arrive. If that fails, their keys are
+// stored, and a task called a catch-up logs them later.
 
 const (
 	// logTime leaves an event time to have its key stored before Eventarc sends it again.
@@ -41,7 +42,8 @@ const (
 	behindAfter = 30 * time.Second
 )
 
-// A pause keeps a log that is failing from costing reads, and from holding up other tables' events.
+// A pause is a time in which events skip a failing change log, so that it does not cost reads or delay other
+// tables' events.
 type pause struct{ since, until time.Time }
 
 func (p pause) afterFailure(now time.Time) pause {
@@ -101,7 +103,7 @@ func (f *Follower) log(ctx context.Context, t table.Table, keys []*datastorepb.K
 	return err
 }
 
-// logAll takes what it can log out of each delivery's unlogged entities.
+// logAll logs the entities of each delivery, and leaves in unlogged those that it could not log.
 func (f *Follower) logAll(ctx context.Context, all []*delivery) {
 	ctx, cancel := context.WithTimeout(ctx, logTime)
 	defer cancel()
@@ -129,10 +131,11 @@ func (f *Follower) catchUpTask(t table.Table) queue.Task {
 	return queue.Task{Flush: t.Ref.String(), CatchUp: true, Suffix: fmt.Sprint(due.UnixNano()), Due: due}
 }
 
-// CatchUp puts the entities of a table's stored keys into its live view, and deletes the keys: the log stands for them.
+// CatchUp logs the entities of a table's stored keys, and then deletes those keys. The next flush finds them
+// in the log.
 func (f *Follower) CatchUp(ctx context.Context, ref bqname.Ref) error {
 	t, err := f.State.Table(ctx, ref)
-	// A run that retunes the table calls Resume when it ends.
+	// If a run is about to give the table a view, it calls Resume when it ends.
 	if err != nil || !f.hasView(t) {
 		return err
 	}
@@ -157,7 +160,8 @@ func (f *Follower) CatchUp(ctx context.Context, ref bqname.Ref) error {
 	return f.noteBehind(ctx, t, nil)
 }
 
-// catchUpOn returns how many of the batches it is done with. One that has keys which the view is not for stays for a flush.
+// catchUpOn logs the keys of some batches, and returns how many batches it deleted. A batch with keys that do
+// not belong in the view is left for a flush.
 func (f *Follower) catchUpOn(ctx context.Context, t table.Table, names []string) (int, error) {
 	batches, err := f.State.ChangedKeys(ctx, names)
 	if err != nil {
@@ -190,7 +194,7 @@ func (f *Follower) catchUpOn(ctx context.Context, t table.Table, names []string)
 	return len(done), f.State.DeleteBatches(ctx, done)
 }
 
-// noteBehind has the table's state say why its view has been stuck for long, or no longer say so.
+// noteBehind records in the table's state why its live view has been stuck for a long time. A nil cause clears that.
 func (f *Follower) noteBehind(ctx context.Context, t table.Table, cause error) error {
 	var why *problem.Error
 	if since := f.pauses.get(t.Ref).since; cause != nil {
@@ -198,7 +202,7 @@ func (f *Follower) noteBehind(ctx context.Context, t table.Table, cause error) e
 			return nil
 		}
 		why = problem.New(problem.Unavailable, fmt.Sprintf("changes have not reached the live view since %s: %.500v", since.UTC().Format(time.RFC3339), cause),
-			"None is lost, and the view catches up by itself once the cause is gone. If this lasts, sync the kind and call /preflight.")
+			"No change is lost, and the view catches up by itself once the cause is gone. If this continues, sync the kind and call /preflight.")
 	} else if t.Flushing.ViewBehind == nil {
 		return nil
 	}

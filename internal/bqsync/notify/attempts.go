@@ -12,11 +12,12 @@ const (
 	// With these pauses, maxFailures outlasts an outage of a day.
 	firstPause, longestPause = time.Second, 30 * time.Minute
 	maxFailures              = 60
-	// maxRefusals are spread over about an hour of sweeps, which is time for a new grant to take effect.
+	// maxRefusals attempts are spread over about an hour of sweeps, which is long enough for a new IAM grant to
+	// take effect.
 	maxRefusals = 5
 )
 
-// afterAttempt returns a notice as an attempt that ended in err leaves it.
+// afterAttempt returns the state of a notice after an attempt to publish it has returned err.
 func afterAttempt(n runstate.Notice, err error, now time.Time) runstate.Notice {
 	n.Retry = time.Time{}
 	if err == nil {
@@ -30,7 +31,7 @@ func afterAttempt(n runstate.Notice, err error, now time.Time) runstate.Notice {
 		n.Refusals++
 	} else {
 		n.Error = problem.New(problem.Unavailable, fmt.Sprintf("%.500v", err),
-			"Call /preflight to try the topic. If the message is given up, start what was waiting for it yourself.")
+			"Call /preflight to test the topic. If the service gives up on the message, start any job that depends on it yourself.")
 	}
 	if n.GivenUp = n.Failures >= maxFailures || n.Refusals >= maxRefusals; !n.GivenUp && !refused {
 		n.Retry = now.Add(pause(n.Failures))

@@ -1,8 +1,8 @@
 // Package notify publishes runs to Pub/Sub when they end, at least once.
 //
-// The transaction that ends a run also marks it as owing its notice. Whoever
-// ended it makes the first attempt, and tasks retry through an outage. The sweep
-// makes any attempt that is overdue, so a notice needs neither that worker nor the queue.
+// The message for a run is called its notice. The transaction that ends a run also records that its notice is
+// due. The worker that ended the run makes the first attempt, and tasks retry during an outage. The sweep
+// makes any attempt that is overdue, so delivery depends on neither that worker nor the queue.
 package notify
 
 import (
@@ -25,7 +25,8 @@ import (
 
 const (
 	attemptTimeout = 30 * time.Second
-	// retrySuffix marks the tasks of this package. A release that does not know it finds a run that is over, which is harmless.
+	// retrySuffix marks the tasks of this package. An older release takes one for the task of a finished run, and
+	// ignores it.
 	retrySuffix = "notice "
 )
 
@@ -85,7 +86,8 @@ func (n *Notifier) Retry(ctx context.Context, task queue.Task) error {
 	return n.resume(ctx, run, task.Suffix == retryOf(run).Suffix)
 }
 
-// resume makes an attempt if it is the caller's turn, so that duplicate tasks cannot use the attempts up. It then schedules the next.
+// resume makes an attempt if isTurn, and then schedules the next. Duplicate tasks pass false, so that they
+// cannot use up the attempts.
 func (n *Notifier) resume(ctx context.Context, run *runstate.Run, isTurn bool) (err error) {
 	if !run.OwesNotice() {
 		return nil
@@ -99,13 +101,13 @@ func (n *Notifier) resume(ctx context.Context, run *runstate.Run, isTurn bool) (
 	if err == nil && !run.Notice.Retry.IsZero() {
 		err = n.Queues.Enqueue(ctx, n.Config.TasksQueue, retryOf(run))
 	}
-	return unlessProblem(err) // the sweep does without the queue
+	return unlessProblem(err) // if the queue cannot be used, the sweep makes the next attempt
 }
 
 // attempt publishes a run, and returns it with the outcome stored.
 func (n *Notifier) attempt(ctx context.Context, run *runstate.Run) (*runstate.Run, error) {
 	shown := *run
-	shown.Notice = runstate.Notice{} // a message that arrives must not warn that it has not
+	shown.Notice = runstate.Notice{} // a delivered message must not warn about its own delivery
 	body, err := n.Render(ctx, &shown)
 	if err != nil {
 		return nil, err

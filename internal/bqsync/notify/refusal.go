@@ -29,7 +29,8 @@ func resolve(c config.Config, name string) (config.Topic, error) {
 	return topic, nil
 }
 
-// explain turns Pub/Sub's refusals into problems, with the commands that mend them. Other errors may pass by themselves.
+// explain turns Pub/Sub's refusals into problems whose remedy is the command that fixes them. Other errors may
+// be transient.
 func explain(c config.Config, topic config.Topic, err error) error {
 	if err == nil {
 		return nil

@@ -26,9 +26,10 @@ const (
 // once turns off the client's retries, which would hide the cause of a failure behind a timeout.
 var once = gax.WithRetry(func() gax.Retryer { return nil })
 
-// Topics reaches Pub/Sub. It makes its client on first use, so a service that has no notify never does.
+// Topics calls Pub/Sub. It creates its client on first use, so a service without notify settings never creates one.
 //
-// The client is the one without batching: Cloud Run gives an instance no CPU between requests to send a batch with.
+// It uses the low-level client, which does not batch, because Cloud Run gives an instance no CPU between
+// requests to send a batch with.
 type Topics struct {
 	config  config.Config
 	options []option.ClientOption
@@ -42,7 +43,8 @@ func NewTopics(c config.Config, options ...option.ClientOption) *Topics {
 	return &Topics{config: c, options: options}
 }
 
-// Publish returns nil once Pub/Sub has stored the message, and a problem if someone has to mend the topic.
+// Publish returns nil once Pub/Sub has stored the message, and a problem if someone has to fix the topic or
+// its permissions.
 func (t *Topics) Publish(ctx context.Context, name string, message *pubsubpb.PubsubMessage) error {
 	return t.call(ctx, name, func(ctx context.Context, client *pubsub.TopicAdminClient, topic string) error {
 		_, err := client.Publish(ctx, &pubsubpb.PublishRequest{Topic: topic, Messages: []*pubsubpb.PubsubMessage{message}}, once)
@@ -50,7 +52,7 @@ func (t *Topics) Publish(ctx context.Context, name string, message *pubsubpb.Pub
 	})
 }
 
-// Check returns the error that Publish would, as far as that can be told without waking the topic's subscribers.
+// Check predicts the error of Publish, as far as that is possible without sending a message.
 func (t *Topics) Check(ctx context.Context, name string) error {
 	return t.call(ctx, name, func(ctx context.Context, client *pubsub.TopicAdminClient, topic string) error {
 		granted, err := client.TestIamPermissions(ctx, &iampb.TestIamPermissionsRequest{Resource: topic, Permissions: []string{publishPermission}}, once)
@@ -84,7 +86,7 @@ func (t *Topics) connect() (_ *pubsub.TopicAdminClient, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.client == nil {
-		// Its credentials keep the context, so that cannot be a request's.
+		// The client's credentials keep this context, so it cannot be a request's.
 		t.client, err = pubsub.NewTopicAdminClient(context.Background(), t.options...)
 	}
 	return t.client, err

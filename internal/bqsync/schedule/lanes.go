@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	// lanes is how many scheduled runs go at once, as a rule.
+	// lanes is how many scheduled runs normally go at once. A lane is a list of tables that are synced one after
+	// another: each run carries the rest of its list, and starts the next run when it ends.
 	lanes = 4
-	// laneLength bounds what a run's record carries. The next sweep takes the rest.
+	// laneLength limits the list in a run's record. Tables that do not fit wait for the next sweep.
 	laneLength = 100
 )
 
@@ -23,7 +24,8 @@ type candidate struct {
 	table   table.Table
 }
 
-// duty returns the run that the table is due for. It has none while another is under way, so runs never pile up.
+// duty returns the run that the table is due for. None is due while a whole sync is under way or waiting, so
+// runs never pile up.
 func (c candidate) duty(now time.Time) (table.Duty, table.Schedule) {
 	d, t := c.dataset, c.table
 	if t.IsSyncing() || !d.Follows(t) {
@@ -33,10 +35,9 @@ func (c candidate) duty(now time.Time) (table.Duty, table.Schedule) {
 	return s.Due(now), s
 }
 
-// deal shares out the tables that are due among the lanes that are free. Each lane's runs go one after another.
-//
-// There is always one lane, so that a few long runs cannot hold up the other tables, and the quick tables go first.
-func deal(all []candidate, now time.Time) [][]runstate.Turn {
+// fillLanes distributes the tables that are due over the free lanes, smallest tables first. It always uses at
+// least one lane, so that a few long runs cannot hold up the other tables.
+func fillLanes(all []candidate, now time.Time) [][]runstate.Turn {
 	var due []candidate
 	busy := 0
 	for _, c := range all {
@@ -46,21 +47,21 @@ func deal(all []candidate, now time.Time) [][]runstate.Turn {
 			busy++
 		}
 	}
-	// Those that have waited longest get the places, and then the order is by size.
+	// If not all fit, the tables that have waited longest are chosen.
 	slices.SortStableFunc(due, func(a, b candidate) int { return a.table.Tried.Sync.Compare(b.table.Tried.Sync) })
-	dealt := make([][]runstate.Turn, min(len(due), max(1, lanes-busy)))
-	due = due[:min(len(due), len(dealt)*laneLength)]
+	filled := make([][]runstate.Turn, min(len(due), max(1, lanes-busy)))
+	due = due[:min(len(due), len(filled)*laneLength)]
 	slices.SortFunc(due, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.table.Published.Rows, b.table.Published.Rows), strings.Compare(a.table.Ref.String(), b.table.Ref.String()))
 	})
 	for i, c := range due {
-		dealt[i%len(dealt)] = append(dealt[i%len(dealt)], runstate.Turn{Table: c.table.Ref, Source: c.table.Source})
+		filled[i%len(filled)] = append(filled[i%len(filled)], runstate.Turn{Table: c.table.Ref, Source: c.table.Source})
 	}
-	return dealt
+	return filled
 }
 
-// searches reports whether it is time to look for a dataset's new kinds.
-func searches(d table.Dataset, now time.Time) bool {
+// isSearchDue reports whether it is time to look for a dataset's new kinds.
+func isSearchDue(d table.Dataset, now time.Time) bool {
 	_, takes := d.TakesEveryKind()
 	every := d.Values().Every.Duration()
 	return takes && every > 0 && !table.NextTick(d.Ref.String(), every, d.Searched).After(now)

@@ -1,7 +1,7 @@
-// Package schedule starts the runs that every and repairEvery call for, each time that the sweep comes round.
+// Package schedule starts the runs that the every and repairEvery settings ask for. It does so during each sweep.
 //
-// A table's record says when it is due. The transaction that accepts a run asks it again and notes the try, so
-// any number of instances can sweep at once.
+// A table's record says when it is due. The transaction that accepts a run checks that again and records the
+// attempt, so any number of instances can sweep at once.
 package schedule
 
 import (
@@ -29,7 +29,7 @@ type Scheduler struct {
 
 var (
 	errNotDue = errors.New("the table is not due")
-	// errTaken means that another lane has come first. That lane has the later turns too.
+	// errTaken means that another lane has already started this table, and so also has the tables after it.
 	errTaken = errors.New("the table is being synced")
 )
 
@@ -39,10 +39,8 @@ func (s *Scheduler) Sweep(ctx context.Context) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	failures := make([]error, len(datasets)) // one dataset's trouble must not keep the sweep from the others
-	_ = parallel.Each(ctx, datasets, func(ctx context.Context, i int, d *runstate.DatasetWithTables) error {
-		failures[i] = errors.Join(s.retire(ctx, d), s.search(ctx, d))
-		return nil
+	errDatasets := parallel.All(ctx, datasets, func(ctx context.Context, d *runstate.DatasetWithTables) error {
+		return errors.Join(s.retire(ctx, d), s.search(ctx, d))
 	})
 	var all []candidate
 	for _, d := range datasets {
@@ -51,15 +49,12 @@ func (s *Scheduler) Sweep(ctx context.Context) (int64, error) {
 		}
 	}
 	var scheduled atomic.Int64
-	dealt := deal(all, time.Now())
-	ofLanes := make([]error, len(dealt))
-	_ = parallel.Each(ctx, dealt, func(ctx context.Context, i int, turns []runstate.Turn) error {
-		var n int
-		n, ofLanes[i] = s.startLane(ctx, turns)
+	errLanes := parallel.All(ctx, fillLanes(all, time.Now()), func(ctx context.Context, turns []runstate.Turn) error {
+		n, err := s.startLane(ctx, turns)
 		scheduled.Add(int64(n))
-		return nil
+		return err
 	})
-	return scheduled.Load(), errors.Join(append(failures, ofLanes...)...)
+	return scheduled.Load(), errors.Join(errDatasets, errLanes)
 }
 
 // Continue starts the first of the turns that is still due, and leaves the rest to that run.
@@ -71,7 +66,7 @@ func (s *Scheduler) Continue(ctx context.Context, turns []runstate.Turn) error {
 }
 
 func (s *Scheduler) startLane(ctx context.Context, turns []runstate.Turn) (started int, failures error) {
-	const mostFailures = 3 // then a backend is down, and not one table's dataset
+	const mostFailures = 3 // this many suggest that a backend is down, rather than that one table is broken
 	for i, failed := 0, 0; i < len(turns) && failed < mostFailures; i++ {
 		switch err := s.start(ctx, turns[i], turns[i+1:]); {
 		case err == nil:
@@ -85,7 +80,8 @@ func (s *Scheduler) startLane(ctx context.Context, turns []runstate.Turn) (start
 	return 0, failures
 }
 
-// start returns errNotDue for a run that is refused, which then shows in its table's state.
+// start starts a table's scheduled run. If the run is refused, it records that in the table's state and
+// returns errNotDue, so that the lane moves on.
 func (s *Scheduler) start(ctx context.Context, turn runstate.Turn, then []runstate.Turn) error {
 	stored, err := s.State.Settings(ctx, turn.Table)
 	if err != nil {
@@ -95,7 +91,7 @@ func (s *Scheduler) start(ctx context.Context, turn runstate.Turn, then []runsta
 	var schedule table.Schedule
 	claim := func(t *table.Table) error {
 		c, now := candidate{stored.Dataset, *t}, time.Now().UTC()
-		if t.Source != turn.Source { // it has no record yet, or that of a dropped table whose name the file has given away
+		if t.Source != turn.Source { // the table has no record, or the file has given its name to another kind
 			c.table = table.Table{Ref: t.Ref, Source: turn.Source, Tried: t.Tried}
 		}
 		due, current := c.duty(now)
@@ -136,7 +132,7 @@ func (s *Scheduler) start(ctx context.Context, turn runstate.Turn, then []runsta
 	return err
 }
 
-// retire stops following the tables that a file has left out, in case putting it was cut off.
+// retire stops syncing the tables that the dataset's file leaves out, in case applying the file was interrupted.
 func (s *Scheduler) retire(ctx context.Context, d *runstate.DatasetWithTables) (err error) {
 	for _, t := range d.Tables {
 		if !t.Forgotten && !d.Covers(t.Ref, t.Source) {
@@ -146,10 +142,10 @@ func (s *Scheduler) retire(ctx context.Context, d *runstate.DatasetWithTables) (
 	return err
 }
 
-// search gives a record to the table of each new kind, which makes it due, and adds it to d.
+// search looks for new kinds. It stores a record for each one's table, which makes it due, and adds that to d.
 func (s *Scheduler) search(ctx context.Context, d *runstate.DatasetWithTables) error {
 	now := time.Now().UTC()
-	if !searches(d.Dataset, now) {
+	if !isSearchDue(d.Dataset, now) {
 		return nil
 	}
 	turns, err := s.AllKinds.NewTables(ctx, d.Dataset)
