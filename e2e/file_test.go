@@ -145,7 +145,7 @@ func TestABadFileChangesNothing(t *testing.T) {
 		{"kinds: [K]\ndefaults:\n  namespace: tenant", 404, `line 5: namespace: the database has no namespace "tenant"`},
 		{"kinds:\n  K:\n    partitionBy: updated", 409, "partitionBy"},
 		{"kinds:\n  Customer: {table: K}", 409, "mirrors another source"},
-		{"kinds:\n  K:\n  Customer: {table: K}", 400, `line 5: table "K" is already that of line 4`},
+		{"kinds:\n  K:\n  Customer: {table: K}", 400, `line 5: table "K" is already used by the kind on line 4`},
 		{"kinds: [K, kindsync_run]", 400, "belongs to Datastore or to the service"},
 		{"kinds:\n  K: {queue: absent}", 400, "absent"},
 	} {

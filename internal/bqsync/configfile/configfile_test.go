@@ -126,7 +126,7 @@ func TestAFaultNamesItsLineAndItsCause(t *testing.T) {
 		"defaults:\n  updatedField: [auto, a]":                     `line 4: updatedField: the names after auto`,
 		"defaults:\n  namespace: *":                                `the file is not YAML or JSON: line 4`,
 		"defaults:\n\texclude: a":                                  `the file is not YAML or JSON: line 4`,
-		"defaults: {deletes: keep}\nkinds: {K: {deletes: remove}}": `line 4: deletes: a kind cannot lift`,
+		"defaults: {deletes: keep}\nkinds: {K: {deletes: remove}}": `line 4: deletes: a kind cannot override`,
 		"x-a: &a {hash: a}\ndefaults: {<<: *a, hash: b}":           `line 4: this hash replaces the one that << brings in from line 3, so ["a"] would be dropped`,
 		"allKinds: maybe":                                          `line 3: allKinds: "maybe" is not true or false`,
 		"kinds: {K: {source: mongo}}":                              `line 3: source: "mongo" is not a source`,

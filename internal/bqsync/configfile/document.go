@@ -31,12 +31,12 @@ var (
 	kindNames = []string{tableName, databaseName, sourceName}
 )
 
-// A Document is what a file says.
+// A Document is a parsed settings file.
 type Document struct {
 	Project, Dataset string
 	Database         string // "" is the default one
 	AllKinds         bool
-	Defaults         table.Values // excludeKinds among them
+	Defaults         table.Values // including excludeKinds
 	Kinds            []Kind
 	Lines            Lines // of the top level and the defaults
 }
@@ -51,10 +51,11 @@ type Kind struct {
 	Lines    Lines
 }
 
-// Lines has the line that each name is on, and under "" the line of what holds them.
+// Lines maps each name in a mapping to its line in the file. The empty name has the line of the mapping itself.
 type Lines map[string]int
 
-// Locate words a problem with a parameter as one with the file, and adds the line. subject, if any, says whose it is.
+// Locate turns a problem with a request's parameter into a problem with the file, by adding the line number. A
+// subject that is not empty says which part of the file it is about.
 func (l Lines) Locate(subject string, err error) error {
 	p := problem.From(err)
 	if p == nil {

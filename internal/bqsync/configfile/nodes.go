@@ -22,7 +22,7 @@ import (
 // This file reads YAML as mappings, lists and text. A scalar is always its text, so No and 123 stay names.
 
 const (
-	// maxExpanded bounds what aliases can make of a small file. Each node counts as its text and a few bytes more.
+	// maxExpanded limits the size of a file once its aliases are expanded. Each node counts as its text plus nodeBytes.
 	maxExpanded = 8 * MaxBytes
 	nodeBytes   = 8
 	maxMerges   = 16
@@ -35,7 +35,8 @@ func invalid(n *yaml.Node, remedy, format string, args ...any) error {
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
-// asYAML quotes a JSON string again. YAML refuses surrogate pairs, and takes some characters for line breaks.
+// asYAML quotes a JSON string in a form that YAML reads the same way. YAML refuses escaped surrogate pairs,
+// and treats some unescaped characters as line breaks.
 func asYAML(quoted []byte) []byte {
 	var text string
 	_ = json.Unmarshal(quoted, &text) // the whole file is valid
@@ -68,7 +69,7 @@ func decode(text []byte) (root *yaml.Node, err error) {
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
 
-// A reader follows aliases, within a budget.
+// A reader reads YAML nodes, and follows aliases up to maxExpanded.
 type reader struct{ expanded int }
 
 func (r *reader) resolve(n *yaml.Node) (*yaml.Node, error) {
@@ -134,7 +135,8 @@ func (r *reader) merged(n *yaml.Node, what string, depth int) (pairs []pair, err
 	return pairs, nil
 }
 
-// checkOverridden refuses a merge that drops a restriction. Everywhere else they add up, so its author would not expect that.
+// checkOverridden refuses a YAML merge that would drop a restriction. Restrictions add up everywhere else, so
+// the file's author would not expect one to be replaced.
 func (r *reader) checkOverridden(loser pair, pairs []pair) error {
 	name := loser.key.Value
 	if !slices.ContainsFunc(table.Registry, func(s table.Setting) bool { return s.Name == name && s.Restriction && s.IsPatterns }) {
@@ -165,7 +167,8 @@ func isList(n *yaml.Node) bool {
 	return n.Kind == yaml.SequenceNode || n.Kind == yaml.AliasNode && n.Alias.Kind == yaml.SequenceNode
 }
 
-// texts returns a lone value, or the values of a list. Lists inside it, which aliases make, are opened. A lone null is no value.
+// texts returns a single value, or the values of a list. Nested lists, which aliases produce, are flattened. A
+// null on its own gives no value.
 func (r *reader) texts(n *yaml.Node, name string, depth int) (texts []string, err error) {
 	resolved, err := r.resolve(n)
 	switch {

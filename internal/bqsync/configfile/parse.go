@@ -18,7 +18,7 @@ const maxKinds = 3000
 // Sources lists the values of source. The first is Datastore.
 var Sources = []string{"datastore", "dynamodb"}
 
-// Parse reads a file. A fault in it is a problem that gives its line.
+// Parse reads a file. A mistake in it is returned as a problem that gives its line.
 func Parse(text []byte) (*Document, error) {
 	root, err := decode(text)
 	if err != nil {
@@ -49,7 +49,7 @@ func Parse(text []byte) (*Document, error) {
 		case kindsName:
 			doc.Kinds, err = r.kinds(p.value)
 		default:
-			if name != "$schema" && !strings.HasPrefix(name, "x-") { // those are for editors, and for anchors
+			if name != "$schema" && !strings.HasPrefix(name, "x-") { // $schema is for editors, and x- names hold anchors
 				err = unknown(p.key, "at the top of the file", topNames)
 			}
 		}
@@ -72,7 +72,7 @@ func (doc *Document) check() error {
 	}
 	for i, k := range doc.Kinds {
 		if k.Values.Deletes == table.Remove && doc.Defaults.KeepsDeleted() {
-			return k.Lines.Locate("", problem.BadParameter("deletes", "a kind cannot lift the keep under defaults", "Move deletes: keep to the kinds that need it."))
+			return k.Lines.Locate("", problem.BadParameter("deletes", "a kind cannot override deletes: keep under defaults", "Move deletes: keep to the kinds that need it."))
 		}
 		doc.Kinds[i].Values = k.Values.Normalized()
 	}
@@ -97,7 +97,8 @@ func (r *reader) flag(p pair) (bool, error) {
 	return on, nil
 }
 
-// kinds takes a mapping from kinds to their settings, kinds' names with commas between, or a list of either.
+// kinds reads the value of kinds: a mapping from kinds to their settings, names separated by commas, or a list
+// of either.
 func (r *reader) kinds(n *yaml.Node) (kinds []Kind, err error) {
 	for _, item := range listed(n) {
 		resolved, err := r.resolve(item)
@@ -218,7 +219,8 @@ func (r *reader) setting(s table.Setting, p pair, into *table.Values) error {
 	return nil
 }
 
-// allOfName holds several allow-lists that all apply. A request that set out to replace one and failed leaves them.
+// allOfName introduces several include lists that all apply. A table has several if a request tried to replace
+// its list, and the run failed.
 const allOfName = "allOf"
 
 func isAllOf(items []*yaml.Node) bool {

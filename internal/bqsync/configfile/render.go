@@ -12,7 +12,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
-// YAML returns a file that Parse reads as the document. It begins with a comment on each drift.
+// YAML writes the document so that Parse reads it back unchanged. It begins with a comment for each drift.
 func (doc *Document) YAML(drifts []table.Drift) ([]byte, error) {
 	var out bytes.Buffer
 	for _, d := range drifts {
@@ -27,7 +27,7 @@ func (doc *Document) YAML(drifts []table.Drift) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// JSON is YAML in that form, which has no comments.
+// JSON writes the document as JSON, which cannot have the comments about drift.
 func (doc *Document) JSON() (json.RawMessage, error) {
 	var plain any // whatever shape the node has
 	if err := doc.node().Decode(&plain); err != nil {
@@ -66,7 +66,7 @@ func (m mapping) addSettings(settings []table.Setting, v table.Values) {
 
 func plain(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: value} }
 
-// text quotes whatever some YAML reader would take for anything else.
+// text returns a string node, quoted if some YAML reader would take it for another type.
 func text(value string) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
 	if word := strings.ToLower(value); switches[word] != "" || word == "y" || word == "n" || word == "<<" || strings.ContainsAny(value, "\r\n") {

@@ -6,7 +6,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
-// A Schema is as much of JSON Schema as describing the file takes.
+// A Schema is the subset of JSON Schema that is needed to describe the file.
 type Schema struct {
 	Dialect     string             `json:"$schema,omitempty"`
 	Ref         string             `json:"$ref,omitempty"`
@@ -27,7 +27,7 @@ func typed(description string, types ...string) *Schema {
 	return &Schema{Description: description, Type: types}
 }
 
-// scalar is any text. An editor reads No or 123 as another type, and the service does not.
+// scalar accepts any scalar. An editor reads No or 123 as a boolean or a number, while the service reads them as text.
 func scalar(description string) *Schema { return typed(description, "string", "number", "boolean") }
 
 func object(description string, properties map[string]*Schema) *Schema {
@@ -68,7 +68,7 @@ func JSONSchema() *Schema {
 	settings[tableName] = scalar("The table's name, if it is not the kind's.")
 	settings[databaseName] = scalar("The kind's database, if it is not the file's.")
 	settings[sourceName] = &Schema{Description: "Where the kind is read from.", Enum: Sources}
-	named := &Schema{Type: []string{"object", "null"}, Patterns: map[string]*Schema{"": oneOrList("A kind's settings, or a list with those of each of its tables.", definition("table"))}}
+	named := &Schema{Type: []string{"object", "null"}, Patterns: map[string]*Schema{"": oneOrList("A kind's settings, or a list of settings with one item for each of its tables.", definition("table"))}}
 	file := object("The settings of one BigQuery dataset that Kindsync keeps.", map[string]*Schema{
 		"$schema":        typed("", "string"),
 		projectName:      scalar("The project of the BigQuery dataset."),
@@ -76,7 +76,7 @@ func JSONSchema() *Schema {
 		databaseName:     scalar("The Datastore database to read, if it is not the default one."),
 		allKindsName:     typed("With true, every kind gets a table, new kinds included. Otherwise only those under kinds do.", "boolean"),
 		excludeKindsName: defaults[excludeKindsName],
-		defaultsName:     object("The settings of every table. A kind's own add to the restrictions, and replace the others.", defaults),
+		defaultsName:     object("The settings of every table. A kind's own restrictions are added to these, and its other settings replace these.", defaults),
 		kindsName:        oneOrList("The kinds to sync, each with its own settings.", &Schema{AnyOf: []*Schema{named, scalar("")}}),
 	})
 	file.Dialect, file.Title, file.Type = "http://json-schema.org/draft-07/schema#", "Kindsync settings", []string{"object"}

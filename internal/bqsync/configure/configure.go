@@ -1,5 +1,5 @@
-// Package configure applies a file of settings to a dataset, gives a dataset's settings as a file, and releases a dataset from its file.
-// Only this file and survey.go do I/O.
+// Package configure serves /config. It applies a settings file to a dataset, returns a dataset's settings as a
+// file, and releases a dataset from its file. Only configure.go and survey.go do I/O.
 package configure
 
 import (
@@ -21,20 +21,21 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// A Configurer keeps datasets' files.
+// A Configurer applies, returns and removes the settings files of datasets.
 type Configurer struct {
 	State    *runstate.Store
 	Gate     *admit.Gate
 	AllKinds *allkinds.Coordinator
 }
 
-// Options say how a file is put.
+// Options say how a file is applied.
 type Options struct{ DryRun, Force bool }
 
-var errChangedMeanwhile = problem.New(problem.Conflict, "another request changed the dataset's settings meanwhile", "Send this one again.")
+var errChangedMeanwhile = problem.New(problem.Conflict, "another request changed the dataset's settings meanwhile", "Send this request again.")
 
-// Put checks a document as a request for each of its tables would be checked, and makes it the dataset's file in one write.
-// It starts no run. If the file needs force and has none, nothing is stored, and the report has an Error.
+// Put checks a document with the checks that a request for each of its tables would get, and stores it as the
+// dataset's file in one write. It starts no run. If the file needs force and does not have it, nothing is
+// stored and the report has an Error.
 func (c *Configurer) Put(ctx context.Context, doc *configfile.Document, o Options) (*Report, error) {
 	p, d, warnings, err := c.propose(ctx, doc)
 	if err != nil {
@@ -81,7 +82,7 @@ func (c *Configurer) store(ctx context.Context, p *proposal) error {
 	}
 	err = parallel.Each(ctx, p.retired(), func(ctx context.Context, _ int, t table.Table) error { return c.Gate.Retire(ctx, t.Ref) })
 	if err != nil {
-		slog.WarnContext(ctx, "a table that a file has left out is still followed; the sweep will retire it", "error", err)
+		slog.WarnContext(ctx, "a table that the file leaves out could not be retired; the sweep will try again", "error", err)
 	}
 	return nil
 }
@@ -94,7 +95,8 @@ func (c *Configurer) open(ctx context.Context, ref bqname.Ref) (state, error) {
 	return stateOf(d.Stored, d.Tables), nil
 }
 
-// Get returns the document that would change nothing, and the restrictions in it that the dataset's file lacks.
+// Get returns the dataset's settings as a document that would change nothing if it were applied. It also
+// returns the drift: the restrictions that requests have added since the dataset's file was applied.
 func (c *Configurer) Get(ctx context.Context, ref bqname.Ref) (*configfile.Document, []table.Drift, error) {
 	s, err := c.open(ctx, ref)
 	if err != nil {
@@ -103,8 +105,9 @@ func (c *Configurer) Get(ctx context.Context, ref bqname.Ref) (*configfile.Docum
 	return s.document(), s.dataset.Drifts(s.followed...), nil
 }
 
-// Release lets requests change a dataset's settings again. They stay as its file had them.
-// The file goes last, and until then it hides what is copied, so a release that is cut off changes nothing.
+// Release removes a dataset's file, so that requests can change its settings again. The file's values become
+// the stored settings. They are copied first, and have no effect while the file is there, so a release that is
+// interrupted changes nothing.
 func (c *Configurer) Release(ctx context.Context, ref bqname.Ref) error {
 	s, err := c.open(ctx, ref)
 	if err != nil {
@@ -116,8 +119,8 @@ func (c *Configurer) Release(ctx context.Context, ref bqname.Ref) error {
 	}
 	for _, t := range s.followed {
 		if debt := d.Debt(t); debt.Discards && len(debt.Settings) > 0 {
-			return problem.New(problem.Conflict, fmt.Sprintf("table %s has yet to lose what the file's change to %s removes, and releasing the dataset would drop that change", t.Ref, d.Owes(t)),
-				"Sync the table first, or apply a file that takes the change back.")
+			return problem.New(problem.Conflict, fmt.Sprintf("table %s has not been synced since the file's change to %s, so the data that this change removes is still there; releasing the dataset would cancel that removal", t.Ref, d.Owes(t)),
+				"Sync the table first, or apply a file that undoes the change.")
 		}
 	}
 	err = parallel.Each(ctx, s.known(), func(ctx context.Context, _ int, t table.Table) error {

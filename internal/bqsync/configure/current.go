@@ -16,8 +16,8 @@ import (
 // A state is a dataset as it is stored, whether by a file or by requests.
 type state struct {
 	dataset  table.Dataset
-	recorded map[string]*table.Table // by name, forgotten ones included
-	followed []table.Table           // by name
+	recorded map[string]*table.Table // by name, including forgotten tables
+	followed []table.Table           // sorted by name
 }
 
 func stateOf(d table.Dataset, tables []*table.Table) state {
@@ -53,7 +53,7 @@ func (s state) tablesOf(of table.Source) (names []string) {
 	return names
 }
 
-// known returns every table that has a record or is in the dataset's file, retired ones included, by name.
+// known returns every table that has a record or is in the dataset's file, including retired ones, sorted by name.
 func (s state) known() (tables []table.Table) {
 	sources := map[string]table.Source{}
 	if s.dataset.File != nil {
@@ -96,7 +96,8 @@ func kindAlone(kind string) string {
 	return pattern.Exactly(kind)
 }
 
-// own returns a table's own settings as a file would give them. Without a file, those include what the table holds on to from its runs.
+// own returns a table's own settings as a file would give them. If the dataset has no file, they include the
+// settings that stay in force because the table's rows were written under them.
 func (s state) own(t table.Table) table.Values {
 	d := s.dataset
 	own := d.Own(t)

@@ -52,7 +52,7 @@ func (p *proposal) changes() []Change {
 	return changes
 }
 
-// retired returns the tables that are followed now, and that the file does not call for.
+// retired returns the tables that are synced at present, and that the new file leaves out.
 func (p *proposal) retired() []table.Table {
 	return slices.DeleteFunc(slices.Clone(p.followed), func(t table.Table) bool {
 		e, known := p.file.Entries[t.Ref.Table]
@@ -73,8 +73,9 @@ func (p *proposal) drifts() []table.Drift {
 	return lacking
 }
 
-// unreached names the retired tables whose rows were written without a restriction that the file is the first to have.
-func (p *proposal) unreached() (names []string) {
+// retiredWithRestrictedValues names the retired tables whose rows were written without a restriction that the
+// new file adds. No sync will apply it to them.
+func (p *proposal) retiredWithRestrictedValues() (names []string) {
 	added := p.file.Defaults.Spec().Combine(p.defaults().Spec(), table.Subtract)
 	for _, t := range p.known() {
 		if p.file.Entries[t.Ref.Table].Retired && t.IsPublished() && added.Combine(t.Published.Spec, table.Subtract).Restricts() {

@@ -14,10 +14,11 @@ import (
 // mostExamined bounds the comparisons of each name with every kind.
 const mostExamined = 100
 
-// misspellings judges a document's newly listed kinds that have no entities, and its new values of excludeKinds, by the kinds
-// that the app has. Any name that it passes is taken to be for a kind that the app has yet to write.
+// misspellings looks for typing errors among a document's newly listed kinds that have no entities, and among
+// its new values of excludeKinds. found lists the app's kinds. A name that resembles none of them is assumed
+// to be a kind that the app has not written yet.
 func misspellings(doc *configfile.Document, empty []configfile.Kind, excluded, found []string) (faults []error) {
-	const remedy = "Correct the name. If the app has yet to write that kind, apply the file with force."
+	const remedy = "Correct the name. If the app has not written that kind yet, apply the file with --force, or force=true."
 	isListed := map[string]bool{}
 	for _, k := range doc.Kinds {
 		isListed[k.Name] = true

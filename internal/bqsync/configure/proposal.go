@@ -11,7 +11,8 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// A proposal is a document, made into the file that would replace a dataset's settings.
+// A proposal is a document that is being checked, with the table.File that it would become and the dataset
+// that it would change.
 type proposal struct {
 	state
 	doc    *configfile.Document
@@ -36,7 +37,8 @@ func (p *proposal) sourceOf(k configfile.Kind) table.Source {
 	return of
 }
 
-// list gives each kind of the document its table. spell returns a name as the dataset has it, and claim the default name for a kind.
+// list chooses a table for each kind that the document lists. spell returns a table's name in the letter case
+// that the dataset already uses, and claim returns the default table name for a kind.
 func (p *proposal) list(spell, claim func(string) string) error {
 	named := map[string]bool{}
 	for _, k := range p.doc.Kinds {
@@ -52,7 +54,7 @@ func (p *proposal) list(spell, claim func(string) string) error {
 			}
 		}
 		if other, taken := p.listed[name]; taken {
-			return k.Lines.Locate("", problem.New(problem.Invalid, fmt.Sprintf("table %.200q is already that of line %d", name, other.Lines[""]),
+			return k.Lines.Locate("", problem.New(problem.Invalid, fmt.Sprintf("table %.200q is already used by the kind on line %d", name, other.Lines[""]),
 				"Give each kind once. For a second table of a kind, add table: with another name."))
 		}
 		p.listed[name], p.file.Entries[name] = k, table.Entry{Source: of, Values: k.Values, Listed: true}
@@ -60,7 +62,8 @@ func (p *proposal) list(spell, claim func(string) string) error {
 	return nil
 }
 
-// complete adds the tables that allKinds stands for, given those that kind=* would sync, and retires the dataset's others.
+// complete adds an entry for each table in everyKind, which are those that allKinds covers, and marks the
+// dataset's other tables as retired.
 func (p *proposal) complete(everyKind []runstate.ChildRun) {
 	entries, isListed := p.file.Entries, map[table.Source]bool{}
 	for _, e := range entries {
@@ -86,7 +89,7 @@ func (p *proposal) complete(everyKind []runstate.ChildRun) {
 	}
 }
 
-// wanted names the tables that the file calls for, in order.
+// wanted returns the sorted names of the tables that the file syncs.
 func (p *proposal) wanted() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.file.Entries)), func(name string) bool { return p.file.Entries[name].Retired })
 }
@@ -95,27 +98,28 @@ func (p *proposal) tableNamed(name string) table.Table {
 	return p.table(name, p.file.Entries[name].Source)
 }
 
-// follows reports whether a table is followed already, as the file would have it.
+// follows reports whether a table is already synced from the source that the file gives it.
 func (p *proposal) follows(name string) bool { return p.followsAs(name, p.file.Entries[name].Source) }
 
-// settings returns what a whole sync of a table works with now, and under the file.
+// settings returns the settings of a whole sync of a table, at present and under the new file.
 func (p *proposal) settings(t table.Table) (before, after table.Values) {
 	return table.Apply(p.dataset, t, table.Change{Whole: true}), table.Apply(p.dataset, t, table.Change{Whole: true, File: p.file})
 }
 
-// changesOwn reports whether the file gives a table other settings of its own than it has, or is the first to call for it.
+// changesOwn reports whether the file adds a table, or changes the table's own settings.
 func (p *proposal) changesOwn(name string) bool {
 	return !p.follows(name) || len(p.own(p.tableNamed(name)).Differing(p.file.Entries[name].Values)) > 0
 }
 
-// locate words a table's problem as one with the file.
+// locate adds the kind's name and its line in the file to a table's problem.
 func (p *proposal) locate(name string, err error) error {
 	lines := maps.Clone(p.doc.Lines)
 	maps.Copy(lines, p.listed[name].Lines)
 	return lines.Locate(fmt.Sprintf("kind %.200q", p.file.Entries[name].Source.Kind), err)
 }
 
-// check refuses settings that clash. It lets pass those that the dataset has already, which its runs work around.
+// check refuses settings that contradict each other. It accepts contradictions that the dataset already has,
+// because its runs work around those.
 func (p *proposal) check() error {
 	defaults := p.file.Defaults
 	if len(p.defaults().Differing(defaults)) > 0 {
@@ -138,10 +142,10 @@ func (p *proposal) check() error {
 	return nil
 }
 
-var errLagWithoutEvents = problem.BadParameter("lag", "it cannot go with live: false, because events are what keep the view fresh", "Take out one of the two.")
+var errLagWithoutEvents = problem.BadParameter("lag", "it cannot go with live: false, because events are what keep the view fresh", "Remove either lag or live: false.")
 
 func inFile(why *problem.Error) error {
-	return problem.New(why.Kind, why.Message, "Set updatedField to auto, or to an indexed property that is published as it is, or set mode to full.")
+	return problem.New(why.Kind, why.Message, "Set updatedField to auto, or to an indexed property that is not restricted, or set mode to full.")
 }
 
 func checkKind(k configfile.Kind, after table.Values) error {
@@ -152,7 +156,7 @@ func checkKind(k configfile.Kind, after table.Values) error {
 			needless = append(needless, "database")
 		}
 		if len(needless) > 0 {
-			return problem.BadParameter(needless[0], "it does not apply to a table of "+k.System, "Take it out.")
+			return problem.BadParameter(needless[0], "it does not apply to a table of "+k.System, "Remove it.")
 		}
 		return nil
 	}
@@ -165,15 +169,16 @@ func checkKind(k configfile.Kind, after table.Values) error {
 	return nil
 }
 
-// owe records in a table's entry what its next whole sync has to carry out, together with what earlier files have left undone.
-func (p *proposal) owe(name string, discards bool) {
+// recordDebt notes in a table's entry which changed settings its next whole sync has to apply, including those
+// that earlier files changed and no sync has applied.
+func (p *proposal) recordDebt(name string, discards bool) {
 	t, e := p.tableNamed(name), p.file.Entries[name]
 	before, after := p.settings(t)
 	e.Debt = p.dataset.Debt(t)
 	if changed := before.NeedingSync(after); t.IsPublished() && (len(changed) > 0 || discards) {
-		// Any run carries these out, by rewriting the table.
+		// These need no whole sync, because any run applies them by rewriting the table.
 		changed = slices.DeleteFunc(changed, func(name string) bool { return name == "exclude" || name == "include" || name == "hash" })
-		// What force allowed for an earlier file lapses if this one takes its removals back.
+		// The force=true of an earlier file stops counting if this file undoes that file's removals.
 		stillRemoves := len(table.Apply(p.dataset, t, table.Change{File: p.file}).NeedingSync(after)) > 0
 		e.Debt = table.Debt{Revision: p.file.Revision, Discards: discards || e.Debt.Discards && stillRemoves,
 			Settings: slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Debt.Settings, changed))))}

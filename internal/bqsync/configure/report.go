@@ -24,11 +24,11 @@ type Report struct {
 	Changes []Change `json:"changes"`
 	// NeedsForce has a sentence for each change that publishes more or destroys rows.
 	NeedsForce []string      `json:"needsForce"`
-	Drift      []table.Drift `json:"drift"` // that the file lacks
+	Drift      []table.Drift `json:"drift"` // restrictions that requests added, and that the file lacks
 	Rewrites   []string      `json:"rewrites"`
 	Tables     []TablePlan   `json:"tables"`
 
-	// Dollars is for the runs that the changes call for.
+	// Dollars is the cost of the runs that the changes need.
 	Dollars              float64  `json:"dollars"`
 	MonthlyDollars       float64  `json:"monthlyDollars"`
 	ExportMonthlyDollars float64  `json:"exportMonthlyDollars"`
@@ -39,7 +39,7 @@ type Report struct {
 	Error *problem.Error `json:"error,omitempty"`
 }
 
-// An Action is what a file calls for in one table.
+// An Action is what applying a file means for one table.
 type Action string
 
 // The actions.
@@ -67,7 +67,8 @@ type TablePlan struct {
 	Warnings    []string `json:"warnings"`
 }
 
-// report also records in the file what each table owes. estimates are those of the wanted tables.
+// report describes the proposal, and records each table's Debt in the file. estimates has one item for each of
+// p.wanted.
 func (p *proposal) report(estimates []*admit.Estimate) *Report {
 	r := &Report{
 		Dataset: p.dataset.Ref.Project + ":" + p.dataset.Ref.Dataset, Changes: p.changes(), Drift: p.drifts(),
@@ -82,7 +83,7 @@ func (p *proposal) report(estimates []*admit.Estimate) *Report {
 		e := estimates[i]
 		own := p.risksOf(name, e)
 		risks.add("table "+name, own...)
-		p.owe(name, slices.ContainsFunc(own, func(r risk) bool { return r.discards }))
+		p.recordDebt(name, slices.ContainsFunc(own, func(r risk) bool { return r.discards }))
 
 		t, every := p.tablePlan(name, e)
 		if t.Action != None {
@@ -107,24 +108,24 @@ func (p *proposal) report(estimates []*admit.Estimate) *Report {
 	var retired []string
 	for _, t := range p.retired() {
 		retired = append(retired, t.Ref.Table)
-		r.Tables = append(r.Tables, TablePlan{Table: t.Ref.String(), Kind: t.Source.Kind, Action: Retire, Reason: "the file does not call for it", Assumptions: []string{}, Warnings: []string{}})
+		r.Tables = append(r.Tables, TablePlan{Table: t.Ref.String(), Kind: t.Source.Kind, Action: Retire, Reason: "the file leaves it out", Assumptions: []string{}, Warnings: []string{}})
 	}
-	warn(len(estimates) == 0, "The file calls for no table. Check allKinds, kinds, namespace and database.")
+	warn(len(estimates) == 0, "The file syncs no table. Check allKinds, kinds, namespace and database.")
 	warn(len(retired) > 0, "These tables are no longer synced, and keep the rows that they have: %.1000s.", strings.Join(retired, ", "))
-	unreached := p.unreached()
-	warn(len(unreached) > 0, "These tables are not synced, so they keep values that the file restricts. Drop them, or list them under kinds for one sync: %.1000s.", strings.Join(unreached, ", "))
-	warn(len(unscheduled) > 0, "These tables have no every, so the file reaches them only when you sync them: %.1000s.", strings.Join(unscheduled, ", "))
-	warn(tooOften, "Syncs start when /sweep is called, which a deployment does every 5 minutes. A shorter every needs that job to run more often.")
+	stranded := p.retiredWithRestrictedValues()
+	warn(len(stranded) > 0, "These tables are not synced, so they keep values that the file restricts. Drop them, or list them under kinds for one sync: %.1000s.", strings.Join(stranded, ", "))
+	warn(len(unscheduled) > 0, "These tables have no every setting, so the file's changes apply to them only when you sync them: %.1000s.", strings.Join(unscheduled, ", "))
+	warn(tooOften, "Syncs start when /sweep is called, which a deployment does every 5 minutes. For a shorter every, make the Cloud Scheduler job run more often.")
 	r.Warnings = append(r.Warnings, plan.Plan{Watched: p.file.Defaults.Spec().Matchable()}.Unmatched(matches, "a sample of each kind")...)
 	return r
 }
 
-// risksOf adds what only BigQuery could tell to the risks of a table's settings.
+// risksOf returns the risks of a table's settings, together with those that the estimate found in BigQuery.
 func (p *proposal) risksOf(name string, e *admit.Estimate) []risk {
 	risks, t := p.risksTo(name), p.tableNamed(name)
 	before, after := p.settings(t)
 	if debt := p.dataset.Debt(t); len(before.NeedingSync(after)) == 0 && debt.Discards {
-		return risks // force was given for these when the last file was put
+		return risks // the previous file was applied with force, which covered these
 	}
 	if e.Plan.Narrows {
 		risks = append(risks, risk{what: dropsNamespaces, discards: true})

@@ -10,11 +10,11 @@ import (
 
 // A risk is a change that publishes more or destroys rows.
 type risk struct {
-	what     string // a clause, which the names of the tables are put before
+	what     string // a clause that follows "In table T,"
 	discards bool   // it can remove kept rows or past versions
 }
 
-// lifted returns the risks of going from one set of restrictions to another.
+// lifted returns the risks of replacing the restrictions in before with those in after.
 func lifted(before, after table.Values) (risks []risk) {
 	add := func(format string, values []string) {
 		for _, value := range values {
@@ -56,7 +56,7 @@ const (
 	dropsNamespaces = "the rows of the namespaces that the file leaves out would be removed"
 )
 
-// risksToNewTable keeps a kind's new table from publishing what its other tables, past or present, keep out.
+// risksToNewTable finds what a kind's new table would publish that its other tables, past or present, restrict.
 func (p *proposal) risksToNewTable(name string, after table.Values) (risks []risk) {
 	e := p.file.Entries[name]
 	var published table.Namespaces
@@ -74,7 +74,7 @@ func (p *proposal) risksToNewTable(name string, after table.Values) (risks []ris
 	return risks
 }
 
-// risksTo returns what the file risks in one table.
+// risksTo returns the risks that the file's settings pose to one table.
 func (p *proposal) risksTo(name string) []risk {
 	t, of := p.tableNamed(name), p.file.Entries[name].Source
 	before, after := p.settings(t)
@@ -100,7 +100,7 @@ func (p *proposal) risksTo(name string) []risk {
 	return risks
 }
 
-// risksToDataset returns what the file risks in the tables that are yet to come.
+// risksToDataset returns the risks that the file's defaults pose to tables that do not exist yet.
 func (p *proposal) risksToDataset() []risk {
 	before, after := p.defaults(), p.file.Defaults
 	risks := lifted(before, after)
@@ -116,7 +116,7 @@ func (p *proposal) risksToDataset() []risk {
 	return risks
 }
 
-// A riskList gives one sentence for each risk, however many tables it is to.
+// A riskList gives one sentence for each risk, however many tables it affects.
 type riskList struct {
 	order []string
 	whose map[string][]string

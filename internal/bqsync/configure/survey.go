@@ -14,9 +14,9 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// This file asks Datastore and BigQuery what a document would mean. It writes nothing.
+// This file asks Datastore and BigQuery what applying a document would do. It writes nothing.
 
-// propose finds the tables of a document, and checks what they share.
+// propose finds the tables of a document, and checks the settings that they share.
 func (c *Configurer) propose(ctx context.Context, doc *configfile.Document) (p *proposal, d *admit.Dataset, warnings []string, err error) {
 	file := fileOf(doc)
 	d, err = c.Gate.CheckDataset(ctx, plan.Request{
@@ -44,7 +44,8 @@ func (c *Configurer) propose(ctx context.Context, doc *configfile.Document) (p *
 	return p, d, warnings, cmp.Or(p.check(), c.checkUpdatedField(ctx, p, d))
 }
 
-// checkUpdatedField refuses a new updatedField under defaults that none of the kinds which would use it has indexed.
+// checkUpdatedField refuses a new updatedField under defaults if it is not indexed in any of the kinds that
+// would use it.
 func (c *Configurer) checkUpdatedField(ctx context.Context, p *proposal, d *admit.Dataset) error {
 	if p.file.Defaults.UpdatedField == p.defaults().UpdatedField {
 		return nil
@@ -66,12 +67,13 @@ func (c *Configurer) estimate(ctx context.Context, p *proposal) ([]*admit.Estima
 		if estimates[i], faults[i] = c.estimateTable(ctx, p, name); problem.From(faults[i]) == nil {
 			return faults[i]
 		}
-		return nil // so that the same file always gets the same answer
+		return nil // the first table's problem is reported, and not whichever was found first
 	})
 	return estimates, cmp.Or(err, cmp.Or(faults...))
 }
 
-// estimateTable makes a warning of trouble that the table would have without the file too. One broken table must not hold up a restriction on the others.
+// estimateTable estimates one table's next sync. A problem that the table also has without the file is only a
+// warning, so that one broken table cannot block a restriction on the others.
 func (c *Configurer) estimateTable(ctx context.Context, p *proposal, name string) (*admit.Estimate, error) {
 	t, entry := p.tableNamed(name), p.file.Entries[name]
 	request := plan.SyncOf(t.Ref, entry.Source)
@@ -92,7 +94,7 @@ func (c *Configurer) estimateTable(ctx context.Context, p *proposal, name string
 	return &admit.Estimate{Warnings: []string{fmt.Sprintf("The table cannot be synced, with this file or without it: %s. %s", fault.Message, fault.Remedy)}}, nil
 }
 
-// misspeltKinds returns a problem for each name in the file that is no kind's, and may have been meant for one.
+// misspeltKinds returns a problem for each name in the file that matches no kind, and looks like a typing error.
 func (c *Configurer) misspeltKinds(ctx context.Context, p *proposal, d *admit.Dataset, estimates []*admit.Estimate) ([]error, error) {
 	var empty []configfile.Kind
 	for i, name := range p.wanted() {
