@@ -11,7 +11,8 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
-// This file takes erased keys out of those that wait for a flush, which would write them into a change log again.
+// This file removes erased keys from the changed keys that wait for a flush. Otherwise they would be written
+// to a change log again.
 
 const (
 	maxBatches    = 500_000
@@ -50,7 +51,8 @@ func coveredIn(batches []*runstate.ChangedKeys, erasure plan.Erasure) (keys []st
 	return slices.Compact(keys)
 }
 
-// dropChangedKeys comes after the statements. It looks the keys up again, because an event may be for an entity that was created since.
+// dropChangedKeys runs after the erase's statements. It looks the keys up again, because an event may be for
+// an entity that has been created since.
 func (e *Eraser) dropChangedKeys(ctx context.Context, run *runstate.Run) error {
 	erasure, ref := *run.Request.Erase, run.Request.Table
 	batches, err := e.batchesWith(ctx, ref, erasure)
@@ -83,7 +85,8 @@ func (e *Eraser) dropChangedKeys(ctx context.Context, run *runstate.Run) error {
 			replacements = append(replacements, runstate.NewChangedKeys(ref, rest))
 		}
 	}
-	// A worker that stalled may have listed batches that came after its run, when the table had a row again.
+	// This commit fails for a worker that stalled until its run was over. The batches that it listed may be for a
+	// row that the table has gained since.
 	if err := e.State.Commit(ctx, run); err != nil {
 		return err
 	}

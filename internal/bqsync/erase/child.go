@@ -11,7 +11,8 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// planTable commits a child, which holds its table's lock, to its statements. It can be cancelled until then.
+// planTable decides the statements that erase from one table, and stores them in the run, which holds the
+// table's lock. The run can be cancelled until then.
 func (e *Eraser) planTable(ctx context.Context, run *runstate.Run) error {
 	stored, err := e.State.Start(ctx, run, func(stored *runstate.Records) {
 		if !stored.Table.Forgotten {
@@ -37,8 +38,8 @@ func (e *Eraser) planTable(ctx context.Context, run *runstate.Run) error {
 	return e.State.Commit(ctx, run)
 }
 
-// publish runs the next statement, or ends the run. Every worker submits the same job ID, and the run
-// stores each result, so that after an outage it goes on from there with its counts right.
+// publish runs the next statement, or ends the run. Every worker submits the same job ID. The run stores each
+// result, so that it can continue after an outage with the right counts.
 func (e *Eraser) publish(ctx context.Context, run *runstate.Run) error {
 	work := &run.Work.Erasing
 	if jobs := work.Statements.Jobs(); work.Done < len(jobs) {
@@ -47,7 +48,7 @@ func (e *Eraser) publish(ctx context.Context, run *runstate.Run) error {
 		if err != nil {
 			return err
 		}
-		count(run, jobs[work.Done].Role, result)
+		recordResult(run, jobs[work.Done].Role, result)
 		run.Outage, run.Trouble = nil, ""
 		return e.State.Commit(ctx, run)
 	}

@@ -12,14 +12,14 @@ import (
 
 const (
 	suggestions = 3
-	// maxWarnings bounds those of one sort in a run's record.
+	// maxWarnings limits the warnings of one sort in a run's record.
 	maxWarnings = 50
 )
 
 // A choice is the tables that could hold a request's keys.
 type choice struct {
 	tables []*table.Table
-	// tableless are the keys whose own kind has no table, so that no child looks them up.
+	// tableless lists the keys whose own kind has no table. The parent looks those up, since no child does.
 	tableless []string
 	warnings  []string
 }
@@ -37,7 +37,8 @@ func databaseOf(request plan.Request) string {
 	return request.Database
 }
 
-// choose takes forgotten tables too. It does not go by a table's namespaces, since its archives and a restored copy may hold others.
+// choose returns the tables to erase from, including forgotten ones. It ignores a table's namespace setting,
+// because its archives or a restored copy may hold other namespaces.
 func choose(request plan.Request, all []*table.Table) (c choice) {
 	var kinds, synced []string
 	for _, key := range request.Erase.Keys {
@@ -51,9 +52,9 @@ func choose(request plan.Request, all []*table.Table) (c choice) {
 				c.tables = append(c.tables, t)
 			}
 		case named && t.Source.System != "":
-			c.warn(fmt.Sprintf("Table %s was not looked in, because it mirrors %s. Erasing is only for Datastore.", t.Ref, t.Source))
+			c.warn(fmt.Sprintf("Table %s was not searched, because it mirrors %s. Erasing is only for Datastore.", t.Ref, t.Source))
 		case named && request.Database == "":
-			c.warn(fmt.Sprintf("Table %s was not looked in, because it mirrors %s. To erase there, pass database=%s.", t.Ref, t.Source, t.Source.Database))
+			c.warn(fmt.Sprintf("Table %s was not searched, because it mirrors %s. To erase there, pass database=%s.", t.Ref, t.Source, t.Source.Database))
 		}
 	}
 	slices.Sort(synced)

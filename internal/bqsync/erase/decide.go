@@ -14,7 +14,8 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
-// findings are what a table has of the keys to erase, and what Datastore had of them afterwards.
+// findings are the rows that a table has for the keys to erase, and which of those entities Datastore had just
+// afterwards.
 type findings struct {
 	erasure plan.Erasure
 	ref     bqname.Ref
@@ -39,7 +40,8 @@ func chosenBy(e plan.Erasure) warehouse.Erased {
 	return warehouse.Erased{Namespace: e.Namespace, Keys: e.Keys, Prefixes: e.Prefixes()}
 }
 
-// held returns what there is of each key. A key that the request names is among them even if it has no row, since one may be on its way.
+// held returns what the table and its views hold for each key. It includes a requested key that has no row,
+// because a row for it may be on its way to a change log.
 func (f findings) held() map[string]warehouse.Held {
 	all := map[string]warehouse.Held{}
 	for _, key := range slices.Concat(f.erasure.Keys, f.changed) {
@@ -82,7 +84,8 @@ func decide(f findings) decision {
 			outdated = append(outdated, key)
 		}
 	}
-	// A DELETE fails unless the service may see every row, while a query would only have missed some.
+	// With row access policies, the query may have missed rows without saying so. The DELETE is run anyway,
+	// because it fails unless the service can see every row.
 	if removed.Rows+removed.KeptRows > 0 || f.HasRowPolicies {
 		statements.Table, statements.Keeps = f.ref, warehouse.Column(f.Table.Columns, schema.ColDeleted) != nil
 	}
@@ -95,7 +98,7 @@ func decide(f findings) decision {
 	}
 	if len(outdated) > 0 {
 		d.warnings = []string{fmt.Sprintf("Table %s is behind Datastore for %s. The earlier values stay in that row until the table is synced, "+
-			"and then become a past version if it has a history. Sync the table, then erase again.", f.ref, some(outdated))}
+			"and then become a past version if it has a history. Sync the table, then erase again.", f.ref, describeKeys(outdated))}
 	}
 	return d
 }
@@ -107,8 +110,8 @@ func refsOf(tables []warehouse.Table) (refs []bqname.Ref) {
 	return refs
 }
 
-// count adds what a statement has done to its run.
-func count(run *runstate.Run, role warehouse.Role, result warehouse.Result) {
+// recordResult adds a statement's result to its run.
+func recordResult(run *runstate.Run, role warehouse.Role, result warehouse.Result) {
 	work, id := &run.Work.Erasing, run.TableID()
 	removed := run.Erased.Removed[id]
 	switch role {

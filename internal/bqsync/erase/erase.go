@@ -1,5 +1,6 @@
-// Package erase removes entities' rows from every table that the service keeps, and from the tables behind their views.
-// Its run, the parent, starts a child for each table that could hold the keys. A child waits in its table's line.
+// Package erase removes entities' rows from every table that the service keeps, and from the tables behind
+// their views. An erase is a parent run, which starts a child run for each table that could hold the keys.
+// Each child waits its turn among that table's runs.
 //
 // choose.go, decide.go and report.go do no I/O.
 package erase
@@ -58,7 +59,7 @@ func (e *Eraser) Finish(ctx context.Context, run *runstate.Run) (func(*table.Tab
 	}
 	metadata, err := e.Warehouse.Find(ctx, run.Request.Table)
 	if problem.From(err) != nil {
-		return nothing, nil // the next run checks the table as it does after an edit
+		return nothing, nil // the next run treats the erase as an outside edit, and checks the table
 	}
 	if metadata == nil {
 		return nothing, err
@@ -68,7 +69,8 @@ func (e *Eraser) Finish(ctx context.Context, run *runstate.Run) (func(*table.Tab
 	}, nil
 }
 
-// FollowUp schedules the flush that trims a table's digests, and any row that they have made void, once no more can arrive.
+// FollowUp schedules a flush for the time when no more late rows can reach the change logs. That flush removes
+// the digests of the erased keys, and any late row that they were hiding.
 func (e *Eraser) FollowUp(ctx context.Context, run *runstate.Run) error {
 	if run.IsParent() || run.Work.Erasing.Done == 0 || !run.Erased.HasLogs {
 		return nil
@@ -76,7 +78,8 @@ func (e *Eraser) FollowUp(ctx context.Context, run *runstate.Run) error {
 	return e.Queues.Enqueue(ctx, run.Queue, queue.Task{Flush: run.Request.Table.String(), Suffix: "after " + run.ID, Due: run.Ended.Add(trimAfter)})
 }
 
-// Explain words a failure. Those of BigQuery and of the engine are written for a sync, which changes all or nothing.
+// Explain rewords a failure for an erase. The errors of BigQuery calls and of the engine are written for a
+// sync, which changes everything or nothing.
 func (*Eraser) Explain(run *runstate.Run, cause *problem.Error) *problem.Error {
 	message := cause.Message
 	if run.Phase == runstate.Publish {

@@ -14,7 +14,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// tablesAtOnce is high because a child mostly waits: for its table's line, or for a job.
+// tablesAtOnce is high because a child mostly waits, either for its table's other runs or for a BigQuery job.
 const tablesAtOnce = 16
 
 func (e *Eraser) planParent(ctx context.Context, run *runstate.Run) error {
@@ -31,7 +31,7 @@ func (e *Eraser) planParent(ctx context.Context, run *runstate.Run) error {
 	return e.State.Commit(ctx, run)
 }
 
-// A listing is the tables to erase from, and what is known before any is looked in.
+// A listing holds the tables to erase from, and what is known before any of them is searched.
 type listing struct {
 	choice
 	found *runstate.Erased
@@ -61,7 +61,7 @@ func childrenOf(tables []*table.Table, state runstate.State) (children []runstat
 // Lanes returns how many tables are erased from at once.
 func (*Eraser) Lanes(*runstate.Run) int { return tablesAtOnce }
 
-// StartChild puts a table's erase in its line.
+// StartChild submits the run that erases from one table.
 func (e *Eraser) StartChild(ctx context.Context, parent *runstate.Run, child runstate.ChildRun, id string) (*runstate.Run, error) {
 	ref, _ := bqname.Parse(child.Table)
 	request := parent.Request.ForChild(child.Kind, ref.Table)
@@ -72,12 +72,12 @@ func (e *Eraser) StartChild(ctx context.Context, parent *runstate.Run, child run
 // NoteEnd adds what a table's erase has found and removed to its parent.
 func (*Eraser) NoteEnd(parent *runstate.Run, child *runstate.ChildRun, run *runstate.Run) {
 	if run.State == runstate.Done && run.Erased == nil {
-		child.State, child.Error = runstate.Failed, problem.New(problem.Conflict, "an instance of a release that cannot erase took the table's run", safeToRepeat)
+		child.State, child.Error = runstate.Failed, problem.New(problem.Conflict, "the table's run was handled by an instance of an older release, which cannot erase", safeToRepeat)
 	}
 	parent.Erased = parent.Erased.With(run.Erased)
 	warnings := run.Warnings
 	if len(warnings) > 0 && len(parent.Warnings) >= 2*maxWarnings {
-		warnings = []string{"More tables have warnings, which their own runs list."}
+		warnings = []string{"More tables have warnings. See each table's own run."}
 	}
 	parent.Warn(warnings...)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// A Preview is the answer to a dry run. Its costs are those of looking, which the erase pays again.
+// A Preview is the answer to a dry run. Its costs are those of the search, which the real erase repeats.
 type Preview struct {
 	DryRun        bool      `json:"dryRun"`
 	Mode          plan.Mode `json:"mode"`
@@ -23,7 +23,7 @@ type Preview struct {
 	Warnings      []string  `json:"warnings"`
 }
 
-// Preview lists what an erase would remove now. It waits in no line, and stores nothing.
+// Preview lists what an erase would remove now. It does not wait for the tables' runs, and stores nothing.
 func (e *Eraser) Preview(ctx context.Context, request plan.Request) (*Preview, error) {
 	if err := admit.CheckErase(request); err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ const (
 	jobHistory = 184 * day
 	// trimAfter is when a flush may take an erase's digests out of a change log. The margin is for clocks.
 	trimAfter = table.LateRows + 30*time.Second
-	// keysInWarning bounds a sentence. The report's lists have the rest.
+	// keysInWarning limits the keys that a warning names. The report's lists have the rest.
 	keysInWarning = 5
 )
 
@@ -30,7 +30,7 @@ type Report struct {
 	// StillExist has keys whose entities are in Datastore. MoreExist means that it is not all of them.
 	StillExist []string `json:"stillExist"`
 	MoreExist  bool     `json:"moreExist,omitempty"`
-	// NotFound has the request's keys of which no table held anything. It is empty until every table has been looked in.
+	// NotFound lists the requested keys for which no table held anything. It is empty until every table has been searched.
 	NotFound []string    `json:"notFound"`
 	Remains  []Remainder `json:"remains"`
 }
@@ -73,12 +73,12 @@ func ReportOf(run *runstate.Run, now time.Time) *Report {
 func WarningsOf(run *runstate.Run, report *Report) []string {
 	warnings := report.warnings(*run.Request.Erase)
 	if run.IsParent() && run.Outcome == runstate.Cancelled {
-		warnings = append(warnings, "The erase was cancelled, so the tables that are not done may still hold the rows. One that had begun to delete goes on to its end.")
+		warnings = append(warnings, "The erase was cancelled, so the tables that are not done may still hold the rows. A table whose rows were already being deleted is finished.")
 	}
 	return warnings
 }
 
-// newReport takes complete to mean that every table has been looked in.
+// newReport builds a report. complete says whether every table has been searched.
 func newReport(erasure plan.Erasure, tables []runstate.ChildRun, erased *runstate.Erased, complete bool, at time.Time) *Report {
 	erased = erased.With(nil)
 	r := &Report{
@@ -123,17 +123,17 @@ func (r *Report) warnings(erasure plan.Erasure) (warnings []string) {
 	if len(r.NotFound) > 0 {
 		warnings = append(warnings, fmt.Sprintf("Nothing was found for %s in namespace %s, so nothing was erased for it. Unless it was erased before, "+
 			`check the namespace, the database, the kind and the ancestors, and whether the ID is a number or a name: ["User",42] is not ["User","42"].`,
-			some(r.NotFound), table.NamespaceLabel(erasure.Namespace)))
+			describeKeys(r.NotFound), table.NamespaceLabel(erasure.Namespace)))
 	}
 	if len(r.StillExist) > 0 {
-		warnings = append(warnings, fmt.Sprintf("An entity still exists in Datastore for %s, so its current row stays and only its past goes. "+
-			"To erase it whole, delete it in Datastore and erase again.", some(r.StillExist)))
+		warnings = append(warnings, fmt.Sprintf("An entity still exists in Datastore for %s, so its current row stays and only its past versions are erased. "+
+			"To erase it completely, delete it in Datastore and erase again.", describeKeys(r.StillExist)))
 	}
 	return warnings
 }
 
-// some names the first few keys.
-func some(keys []string) string {
+// describeKeys names the first few keys, for use in a sentence.
+func describeKeys(keys []string) string {
 	if len(keys) == 1 {
 		return fmt.Sprintf("the key %.300s", keys[0])
 	}

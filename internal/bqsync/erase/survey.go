@@ -27,7 +27,8 @@ func (e *Eraser) survey(ctx context.Context, erasure plan.Erasure, t table.Table
 		return decision{}, err
 	}
 	f := findings{erasure: erasure, ref: t.Ref, kind: t.Source.Kind}
-	// The stored keys come first, because a catch-up moves them into a log.
+	// The changed keys are read before the logs, because a catch-up could move a key from the former to the latter
+	// in between.
 	batches, err := e.batchesWith(ctx, t.Ref, erasure)
 	if err != nil {
 		return decision{}, err
@@ -53,7 +54,7 @@ func (e *Eraser) survey(ctx context.Context, erasure plan.Erasure, t table.Table
 func (e *Eraser) lookUp(ctx context.Context, of table.Source, namespace string, texts []string, used *runstate.Counts) (at time.Time, versions map[string]int64, err error) {
 	var keys []*datastorepb.Key
 	for _, text := range texts {
-		if key, err := keypath.ParseText(text, namespace); err == nil { // no entity has any other
+		if key, err := keypath.ParseText(text, namespace); err == nil { // text that is not a valid key cannot name an entity
 			keys = append(keys, key)
 		}
 	}

@@ -1,5 +1,6 @@
-// Package stamp judges whether a property changes with every write, and so can serve as updatedField.
-// Its evidence is Datastore's own create and update times, which come with every whole entity. It does no I/O.
+// Package stamp decides whether a property changes with every write, and so can serve as updatedField. It
+// compares the property's value, called a stamp, with Datastore's own create and update times, which come with
+// every entity that is read in full. It does no I/O.
 package stamp
 
 import (
@@ -18,7 +19,8 @@ type Evidence struct {
 	Missed    Missed  `json:"missed,omitzero"`
 }
 
-// Missed counts the entities that were written after their row was, and whose updatedField still equals the row's.
+// Missed counts the entities that an incremental run would miss: they were written after their row was, but
+// their updatedField still equals the row's.
 type Missed struct {
 	Entities  int64  `json:"entities" bigquery:"entities"`
 	SampleKey string `json:"sampleKey" bigquery:"sample_key"`
@@ -30,23 +32,26 @@ type Tally struct {
 	Indexed   int64  `json:"indexed,omitempty"`
 	Unindexed int64  `json:"unindexed,omitempty"`
 
-	// Each rewritten entity that has it indexed counts as one of these three.
-	Moved   int64 `json:"moved,omitempty"`   // it is later than the creation, and near the last write
-	Unmoved int64 `json:"unmoved,omitempty"` // it is not later than the creation, but the last write came at once
-	Behind  int64 `json:"behind,omitempty"`  // the last write did not set it
+	// Each rewritten entity in which the property is indexed counts as one of these three.
+	Moved   int64 `json:"moved,omitempty"`   // the stamp is after the creation, and near the last write
+	Unmoved int64 `json:"unmoved,omitempty"` // the stamp is not after the creation, but the last write followed that within a second
+	Behind  int64 `json:"behind,omitempty"`  // the last write did not set the stamp
 
-	// Clear counts those of Moved in which it is nearer to the last write than to the creation.
+	// Clear counts the Moved entities whose stamp is nearer to the last write than to the creation.
 	Clear int64 `json:"clear,omitempty"`
-	// Ahead counts the entities that were written once, and in which it is later than that write. The app's clock is then fast.
+	// Ahead counts the entities that were written once, and whose stamp is after that write. They show that the
+	// app's clock is fast.
 	Ahead int64 `json:"ahead,omitempty"`
-	// LagMillis adds up how far it is from the last write in those of Moved. Prompt counts those in which that is a moment.
+	// LagMillis is the total distance between stamp and last write in the Moved entities. Prompt counts those in
+	// which it is at most a second.
 	LagMillis int64 `json:"lagMillis,omitempty"`
 	Prompt    int64 `json:"prompt,omitempty"`
-	// Fresh counts the entities that were written once, and in which it is near that write. They show how slow the app usually is.
+	// Fresh counts the entities that were written once, and whose stamp is near that write. Their total distance,
+	// FreshLagMillis, shows how long the app usually takes to commit.
 	Fresh          int64 `json:"fresh,omitempty"`
 	FreshLagMillis int64 `json:"freshLagMillis,omitempty"`
 
-	// The latest write that did not set it.
+	// These identify the latest write that did not set the stamp.
 	SampleKey  string    `json:"sampleKey,omitempty"`
 	SampleTime time.Time `json:"sampleTime,omitzero"`
 }

@@ -9,15 +9,18 @@ import (
 )
 
 const (
-	// Distrust is how long a table does without a chosen property once that has failed it. The entities that showed
-	// the failure may soon be written again or deleted, while the code that wrote them is still there.
+	// Distrust is how long auto chooses no property after the chosen one has missed a write. The entities that
+	// showed the miss may soon be written again or deleted, while the code that caused it is still deployed.
 	Distrust = 90 * 24 * time.Hour
-	// Racing writers leave a few stamps unmoved in any large kind. More than one in racesShare is the app's habit.
+	// Concurrent writers leave a few stamps unmoved in any large kind. More than one in racesShare means that the
+	// app does not always set the property.
 	racesShare = 1000
-	explained  = 3
+	// maxReasons limits how many rejected properties a message explains.
+	maxReasons = 3
 )
 
-// Trust is what a table remembers of the evidence. It outlasts runs, so it holds no key: an erase could not reach that.
+// Trust is what a table's record keeps of the evidence. It holds no entity's key, because it outlives runs and
+// an erase would not remove the key.
 type Trust struct {
 	// Property is the one that auto stands for. If there is none, Why says why.
 	Property string `json:"property,omitempty"`
@@ -25,20 +28,22 @@ type Trust struct {
 	// Broken is when a property that runs relied on was found to miss writes.
 	Broken time.Time `json:"broken,omitzero"`
 
-	// In the last whole read, Clocks followed some writes, and no entity had Unindexed indexed.
+	// These come from the last run that read every entity. Clocks lists the properties that were set by some later
+	// write, and Unindexed those that no entity had indexed.
 	Clocks    []string `json:"clocks,omitempty"`
 	Unindexed []string `json:"unindexed,omitempty"`
 }
 
-// A Reading says how evidence came about.
+// A Reading describes the run that gathered some evidence.
 type Reading struct {
 	At    time.Time
-	Whole bool // every entity of every namespace that the table follows
+	Whole bool // it read every entity in all of the table's namespaces
 	// Property is the table's updatedField during the run, if it had one.
 	Property string
 }
 
-// Objection says how the evidence shows that writes leave a property unchanged, or returns "".
+// Objection describes the evidence that some writes leave the run's updatedField unchanged, or returns "" if
+// there is none.
 func (t Trust) Objection(e Evidence, r Reading) string {
 	if r.Property == "" {
 		return ""
@@ -46,7 +51,8 @@ func (t Trust) Objection(e Evidence, r Reading) string {
 	if e.Missed.Entities > 0 {
 		return fmt.Sprintf("%d entities were written without a change to %.200q", e.Missed.Entities, r.Property)
 	}
-	// A timestamp need not be a clock's to change with every write, and a run that chose entities by it has seen it change.
+	// A timestamp can change with every write without holding the time of the write, and a partial run has read
+	// only entities in which it changed. So such a run judges only properties that are known to follow the clock.
 	if !r.Whole && !slices.Contains(t.Clocks, r.Property) {
 		return ""
 	}
@@ -65,7 +71,8 @@ func (t Tally) objection(whole bool) string {
 		t.Property, against, t.rewritten(), t.SampleTime.Format(time.DateOnly))
 }
 
-// Example returns a sentence with a key that speaks against a property, or else against the likeliest one. It is "" if there is none.
+// Example returns a sentence with the key of an entity whose last write did not set the property. With no
+// property, it uses the likeliest candidate. It returns "" if there is no such key.
 func (e Evidence) Example(property string) string {
 	t := e.of(property)
 	if ranked := e.ranked(); property == "" && len(ranked) > 0 {
@@ -117,7 +124,7 @@ func Choose(e Evidence, preferred string) (property, whyNone string) {
 	case e.Entities == 0:
 		return "", "the kind has no entities to judge by"
 	case len(e.Tallies) == 0:
-		return "", "the kind has no timestamp property that is published as it is"
+		return "", "the kind has no timestamp property that is published unchanged"
 	case e.Rewritten == 0:
 		return "", "no entity has been written again since its creation, so an update time cannot be told from a creation time"
 	}
@@ -133,12 +140,13 @@ func Choose(e Evidence, preferred string) (property, whyNone string) {
 	if property != "" {
 		return property, ""
 	}
-	return "", strings.Join(faults[:min(len(faults), explained)], "; ")
+	return "", strings.Join(faults[:min(len(faults), maxReasons)], "; ")
 }
 
 // fault says why the property cannot be chosen, or returns "".
 func (t Tally) fault(e Evidence) string {
-	// A fast clock puts a creation time after the creation too, but then it does so in entities that were written once.
+	// With a fast clock, a stamp that was set at creation also looks later than the creation. Entities that were
+	// written once reveal such a clock.
 	clockIsSound := t.Ahead == 0 && t.Indexed > t.rewritten()
 	switch objection := t.objection(true); {
 	case t.Indexed == 0:
@@ -150,7 +158,7 @@ func (t Tally) fault(e Evidence) string {
 	case t.Moved == 0 || 2*t.Clear < t.Moved && !clockIsSound:
 		return fmt.Sprintf("%.200q cannot yet be told from a creation time", t.Property)
 	case 2*t.Prompt < t.Moved && t.LagMillis/t.Moved > atOnce.Milliseconds()+2*t.FreshLagMillis/max(1, t.Fresh):
-		// In short-lived entities, the time of any step is near the last write.
+		// In an entity that is written only a few times in quick succession, any timestamp is near the last write.
 		return fmt.Sprintf("%.200q is on average %v from the last write, so an earlier write may have set it", t.Property, time.Duration(t.LagMillis/t.Moved)*time.Millisecond)
 	}
 	return ""

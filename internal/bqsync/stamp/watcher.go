@@ -13,9 +13,11 @@ import (
 )
 
 const (
-	// A stamp may be this long before its write, since a transaction can take 270 seconds, and this long after it, from a fast clock.
+	// A stamp may precede its write by mostBefore, since a transaction can take 270 seconds. It may follow it by
+	// mostAfter, since the app's clock can be fast.
 	mostBefore, mostAfter = 5 * time.Minute, 30 * time.Second
-	// atOnce is how soon after a creation a write can carry an earlier stamp of its own: from a race, a slow clock, or whole seconds.
+	// A write within atOnce of the creation may have set a stamp that is not after the creation, because of a
+	// race, a slow clock, or rounding to whole seconds.
 	atOnce = time.Second
 	// mostWatched bounds the evidence that each checkpoint stores.
 	mostWatched = 32
@@ -34,7 +36,8 @@ func likelierFirst(a, b string) int {
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a, b))
 }
 
-// Candidates returns those of a table's timestamp properties that a whole read watches. The needed ones are always among them.
+// Candidates chooses the timestamp properties to gather evidence on in a run that reads every entity. It
+// always includes those in needed.
 func Candidates(timestamps, needed []string) (watched []string) {
 	for i, property := range slices.SortedFunc(slices.Values(timestamps), likelierFirst) {
 		if i < mostWatched || slices.Contains(needed, property) {
