@@ -11,7 +11,7 @@ import (
 // StagingSuffix ends the name of the dataset that holds a dataset's work in progress.
 const StagingSuffix = "_kindsync"
 
-// A table's views have its name, and one of these.
+// The names of a table's views are the table's name followed by one of these.
 const (
 	LiveSuffix    = "_live"
 	HistorySuffix = "_history"

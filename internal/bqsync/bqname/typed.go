@@ -29,7 +29,8 @@ func ParseDataset(text string) (Ref, bool) {
 	return Ref{Project: m[1], Dataset: m[2]}, true
 }
 
-// ParseTyped reads a table's name as bq or SQL writes it, or a dataset's. The parts that it lacks are empty, and so is the table of DATASET.*.
+// ParseTyped reads the name of a table or a dataset, as bq or SQL writes it. Missing parts are empty in the
+// result, and so is the table of DATASET.*.
 func ParseTyped(text string) (Ref, bool) {
 	m := typedTable.FindStringSubmatch(unquoted(text))
 	switch {

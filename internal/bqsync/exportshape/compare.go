@@ -14,7 +14,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
-// A Cause explains a difference. Of several in one row, the greatest stands for it.
+// A Cause explains a difference. If a row has several, it is counted under the one with the highest value.
 type Cause int
 
 // The causes.
@@ -32,14 +32,15 @@ func (c Cause) String() string {
 	return [...]string{"", "cutAt64KB", "excluded", "hashed", "changedSinceExport", "undetermined", "namespaceNotFollowed", "unexplained"}[c]
 }
 
-// cutBytes is a little under the 64 KB that bq load cuts a value to, however those are counted.
+// cutBytes is a little under the 64 KB at which bq load truncates a value, whether that means 64,000 or 65,536 bytes.
 const cutBytes = 63_990
 
-// A Comparison sets a synced table, ours, beside one that was loaded from an export, theirs.
+// A Comparison compares a synced table, called ours, with one that was loaded from an export, called theirs.
 type Comparison struct {
 	Ours   Source
 	Theirs warehouse.Table
-	// Namespaces are compared. Rows of theirs outside Followed, the namespaces that ours has, are counted all the same.
+	// Namespaces are the ones to compare, and Followed are all that ours holds. Rows of theirs outside Followed
+	// are also counted, under their own cause.
 	Namespaces, Followed warehouse.Scope
 	Rules                *schema.Rules
 	AsOf                 time.Time
@@ -49,7 +50,7 @@ type Comparison struct {
 // A Count is a row of a comparison's result.
 type Count struct {
 	Difference string `bigquery:"difference"` // warehouse.Missing, Extra or Stale
-	// Place is 0 for whole rows, and otherwise counts Columns from 1.
+	// Place is 0 if the count is of whole rows. Otherwise it is a position in Columns, starting at 1.
 	Place   int      `bigquery:"place"`
 	Cause   int      `bigquery:"cause"`
 	Rows    int64    `bigquery:"n"`
@@ -62,7 +63,7 @@ type Sample struct {
 	Key       string `bigquery:"key"`
 }
 
-// Columns returns those of theirs that are compared.
+// Columns returns the columns of the loaded table that are compared.
 func (c Comparison) Columns() bigquery.Schema {
 	return slices.DeleteFunc(slices.Clone(c.Theirs.Columns), func(f *bigquery.FieldSchema) bool { return f.Name == colKey || f.Name == colError })
 }
@@ -85,7 +86,7 @@ func (c Comparison) Job() warehouse.Job {
 	}
 	causes := sqltext.List(c.Columns(), func(f *bigquery.FieldSchema) string { return c.causeIn(f, since("__updated__")) })
 	unfollowed := "NOT " + inScope(c.Followed, "IFNULL(__b__.__key__.namespace, '')")
-	// Only the first of their rows for a key has an ID, so that any other is missing.
+	// If the loaded table repeats a key, only the first row gets an ID to join on. The others count as missing.
 	theirs := fmt.Sprintf("SELECT *, IF(ROW_NUMBER() OVER (PARTITION BY %s) = 1, %[1]s, NULL) AS __id__ FROM %s", identity("__key__"), sqltext.Table(c.Theirs.Ref))
 	extra := fmt.Sprintf("CASE WHEN __a__.__deleted__ IS NOT NULL THEN 0 WHEN %s THEN %d ELSE %d END", since("__updated__"), Changed, Unexplained)
 	missing := fmt.Sprintf("CASE WHEN %s THEN %d WHEN __b__.__id__ IS NULL THEN %d WHEN %s THEN %d ELSE %d END",
@@ -113,7 +114,8 @@ func inScope(scope warehouse.Scope, namespace string) string {
 	return fmt.Sprintf("%s IN UNNEST(ARRAY<STRING>[%s])", namespace, strings.Join(names, ", "))
 }
 
-// identity leaves out a key's app, which an export may give a prefix, and how its path escapes quotes, which is not known.
+// identity returns SQL for a form of a key that is equal in both tables. It ignores the app, to which an
+// export may add a prefix, and the escaping of quotes in the path, which is not documented.
 func identity(key string) string {
 	return fmt.Sprintf(`TO_JSON_STRING(STRUCT(IFNULL(%s.namespace, ''), REGEXP_REPLACE(%[1]s.path, r'\\+"', '"'), %[1]s.name))`, key)
 }
@@ -139,11 +141,12 @@ func (c Comparison) causeIn(f *bigquery.FieldSchema, changed string) string {
 	return fmt.Sprintf("CASE%s ELSE %d END", sql.String(), Unexplained)
 }
 
-// A reduction turns a value into text that is equal for values which are the same. It leaves out what a row does not
-// distinguish: a null record from a record of nulls, 2 from 2.0, and a string from Text.
+// A reduction turns a value into text, so that values can be compared as text. It ignores the differences that
+// a synced row does not preserve: between a null record and a record of nulls, 2 and 2.0, and a string and
+// Text.
 type reduction struct {
 	cuts    bool          // only the start of a long value counts
-	rules   *schema.Rules // what they restrict does not count
+	rules   *schema.Rules // values that the rules restrict are ignored
 	leftOut Cause         // what the rules did to the value
 }
 

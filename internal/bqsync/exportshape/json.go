@@ -18,7 +18,7 @@ func member(object string, names ...string) string {
 	return object + "[" + sqltext.Literal(names[0]) + "]"
 }
 
-// fromText converts the text that both of the JSON forms have for a scalar.
+// fromText converts a scalar's text, which is the same in overflow and in a JSON column, to a type.
 func fromText(text string, to bigquery.FieldType) string {
 	switch to {
 	case bigquery.StringFieldType:
@@ -31,11 +31,12 @@ func fromText(text string, to bigquery.FieldType) string {
 	return ""
 }
 
-// A rest value is in overflow, in the form of Datastore's REST API.
+// A rest is a value in overflow, which has the JSON form of Datastore's REST API.
 type rest struct {
 	*builder
 	expression string
-	// Its fields may be dotted names among these properties, with this prefix. Both are empty for an element or a whole property.
+	// A field of this value may also be stored as a dotted name. properties is the SQL for the object that would
+	// hold it, and prefix starts its name. Both are empty for an array's element or a whole property.
 	properties, prefix string
 }
 
@@ -91,7 +92,7 @@ func (r rest) isRecord(f *bigquery.FieldSchema) string {
 	return r.expression + ".entityValue IS NOT NULL"
 }
 
-// dotted lists the places of the dotted names that a record stands for.
+// dotted returns the SQL for each property with a dotted name that belongs to a record.
 func (r rest) dotted(f *bigquery.FieldSchema) (places []string) {
 	for _, sub := range f.Schema {
 		inside := r.within(r.properties, r.prefix, sub)
@@ -130,7 +131,7 @@ func (r rest) elements() spread {
 	return r.spreadOver(array, func(alias string) value { return rest{builder: r.builder, expression: alias} })
 }
 
-// ownKey is that of an embedded entity in overflow.
+// An ownKey is the key of an embedded entity in overflow.
 type ownKey struct {
 	absent
 	builder *builder

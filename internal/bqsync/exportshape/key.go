@@ -9,10 +9,11 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
 
-// A key is the SQL for the parts of one.
+// A key holds the SQL for the parts of a Datastore key.
 type key struct {
 	isSet, namespace, app string
-	// tokens is an array of the path's kinds, names and IDs as JSON text, the last first. IDs stay text, and so exact.
+	// tokens is an array of the path's kinds, names and IDs as JSON text, in reverse order. IDs stay text, so they
+	// are not rounded.
 	tokens string
 }
 
@@ -35,7 +36,7 @@ func (b *builder) keyOfREST(json string) key {
 	}
 }
 
-// record gives the key the fields of f.
+// record returns the SQL for the key as a STRUCT with the fields of f.
 func (k key) record(f *bigquery.FieldSchema) string {
 	parts := map[string]string{
 		"namespace STRING": k.namespace,

@@ -17,14 +17,14 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
-// The columns that a loaded table has besides its properties'.
+// The columns that a loaded table has in addition to those of its properties.
 const (
 	colKey      = schema.ColKey
 	colError    = "__error__"
 	colHasError = "__has_error__"
 )
 
-// provided is the field of a mixed record that names the one which is set.
+// provided is the field in which bq load names the type of a value, for a property that has several types.
 const provided = "provided"
 
 const maxNameBytes = 300
@@ -103,7 +103,8 @@ func loadedName(property string) string {
 	return unloadable.ReplaceAllStringFunc(property, func(char string) string { return fmt.Sprintf("u%x_", []rune(char)[0]) })
 }
 
-// propertyName is the likeliest inverse of loadedName. It leaves what only resembles an escape, as in "menu1_".
+// propertyName is the likeliest inverse of loadedName. It leaves text that only resembles an escape, such as
+// "menu1_", unchanged.
 func propertyName(name string) string { return unescaped(name, unicode.IsGraphic) }
 
 // spellings lists the names that a field's property may have.
@@ -125,7 +126,8 @@ func unescaped(name string, isMeant func(rune) bool) string {
 	return decoded
 }
 
-// namesOf returns the loaded name of each column. Where that is not free, or not allowed, it starts from the column's own.
+// namesOf returns the name that each column has in an export view. That is the name from bq load or, if that
+// is taken or too long, one based on the synced column's name.
 func namesOf(columns []*schema.Column) []string {
 	names, taken := make([]string, len(columns)), map[string]bool{colError: true, colHasError: true}
 	for i, c := range columns {
@@ -141,7 +143,7 @@ func namesOf(columns []*schema.Column) []string {
 	return names
 }
 
-// match returns the column that each field is for, by the field's name.
+// match finds the synced column for each field of a loaded table. The result is indexed by the field's name.
 func match(fields bigquery.Schema, columns []*schema.Column) map[string]*schema.Column {
 	matched, claimed, names := map[string]*schema.Column{}, map[*schema.Column]bool{}, namesOf(columns)
 	same := func(name string) string { return name }
@@ -164,7 +166,8 @@ func match(fields bigquery.Schema, columns []*schema.Column) map[string]*schema.
 	return matched
 }
 
-// Shape returns the fields of a view: those of like, which may be nil, and then one for each column that it lacks.
+// Shape returns the fields of an export view: those of the loaded table like, which may be nil, and then one
+// for each synced column that like lacks.
 func Shape(columns *schema.Schema, like bigquery.Schema) bigquery.Schema {
 	return withFields(extended(like, columns.Top().Fields), systemFields()...)
 }

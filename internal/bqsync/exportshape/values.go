@@ -12,18 +12,22 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
 
-// A value is the SQL for a property's value, in one of the places and forms that a table has it.
-// A method returns "" if the value is never of the sort asked for, and SQL that gives NULL if it only may not be.
+// A value writes the SQL that reads a property's value. There is one implementation for each place where a
+// synced table can have it, such as a typed column, a JSON column or overflow.
+//
+// A method returns "" if the value is never of the requested sort. If that varies by row, its SQL gives NULL
+// in the rows where it is not.
 type value interface {
 	// scalar converts to a type. With strict, it does not fall back on the value's text.
 	scalar(to bigquery.FieldType, strict bool) string
-	// longText is the string if that is known to be App Engine's Text.
+	// longText gives the string, if it is known to be of App Engine's Text type.
 	longText() string
 	key(f *bigquery.FieldSchema) string
-	// isRecord is a condition, and members returns a look-up of the values for such a record's fields. That gives nil for one with none.
+	// isRecord is the condition that the value is a record like f. members returns a function that finds the value
+	// for each field of such a record, or nil for a field that has none.
 	isRecord(f *bigquery.FieldSchema) string
 	members(fields bigquery.Schema, of form) func(*bigquery.FieldSchema) value
-	// elements takes a lone value as an array of one.
+	// elements returns the value as an array. A single value counts as an array of one.
 	elements() spread
 }
 
@@ -47,8 +51,9 @@ func (absent) members(bigquery.Schema, form) func(*bigquery.FieldSchema) value {
 	return func(*bigquery.FieldSchema) value { return nil }
 }
 
-// A spread is a value that is in each element of some arrays. As a record, it has an array
-// in each field: bq load leaves parallel arrays as they are, while the table zips them.
+// A spread is a value that is read once for each element of some arrays. When it is converted to a record,
+// each field becomes an array, because bq load keeps parallel arrays that the synced table turns into an array
+// of records.
 type spread struct {
 	value
 	from, offsets []string
@@ -104,7 +109,8 @@ func (t typed) valueOf(c *schema.Column) value {
 	return inside
 }
 
-// as returns the column itself if it has the field's type. Overflow then has nothing more that the field could show.
+// as returns the column itself if it has the field's type. Overflow need not be read then, since it holds only
+// values of other types.
 func (t typed) as(f *bigquery.FieldSchema) string {
 	if c := t.column; c.Type != f.Type || c.Repeated != f.Repeated || c.Type == bigquery.RecordFieldType {
 		return ""
@@ -128,7 +134,8 @@ func (t typed) scalar(to bigquery.FieldType, strict bool) string {
 	return ""
 }
 
-// haveText are the types that a STRING field shows. bq load gives that type to a property that has only ever been null.
+// haveText lists the types that are converted to text for a STRING field. bq load gives that type to a
+// property that has only ever been null.
 var haveText = []bigquery.FieldType{bigquery.IntegerFieldType, bigquery.FloatFieldType, bigquery.BooleanFieldType, bigquery.TimestampFieldType}
 
 func wholeNumber(float string) string {
@@ -170,7 +177,8 @@ func (t typed) members(fields bigquery.Schema, _ form) func(*bigquery.FieldSchem
 
 func (t typed) elements() spread { return spread{value: t} }
 
-// narrows reports whether a column can have values that a field cannot: several of them, or fractions.
+// narrows reports whether a column can hold values that the field cannot: an array for a single value, or
+// fractions for an integer.
 func narrows(v value, f *bigquery.FieldSchema) bool {
 	switch v := v.(type) {
 	case typed:

@@ -30,16 +30,16 @@ type Source struct {
 	Overflowing []string
 }
 
-// A View is the query that gives a Source some fields.
+// A View is a query that shows a Source with a given list of fields.
 type View struct {
 	SQL string
 	// Unfilled lists, by dotted path, the fields that are always NULL: no property has the name, or none has values of the type.
 	Unfilled []string
-	// Partial lists those that may have no place for some values, and are then NULL.
+	// Partial lists the fields whose type cannot hold all of the property's values. They are NULL for those values.
 	Partial []string
 }
 
-// View leaves out the kept rows of deleted entities.
+// View returns the query of an export view with the given fields. It leaves out the kept rows of deleted entities.
 func (s Source) View(fields bigquery.Schema) View {
 	where := ""
 	if warehouse.Column(s.Table.Columns, schema.ColDeleted) != nil {
@@ -48,7 +48,8 @@ func (s Source) View(fields bigquery.Schema) View {
 	return s.query(fields, "", where)
 }
 
-// query gives more columns after the fields, and ends in where.
+// query is View with extra columns, more, after the fields, and with where as its last clause. If the SQL is
+// too long for a view, it tries again with pooled keys.
 func (s Source) query(fields bigquery.Schema, more, where string) (v View) {
 	for _, pools := range []bool{false, true} {
 		b := &builder{Source: s, pools: pools, overflowing: map[string]string{}}
@@ -78,7 +79,8 @@ func loadedPath(property string) string {
 type builder struct {
 	Source
 	overflowing map[string]string // properties, by their fields' paths
-	// With pools, the keys outside arrays share one expression. That is far shorter, but a query of one then reads them all.
+	// With pools, all key properties outside arrays are converted by one shared expression. That SQL is far
+	// shorter, but a query of one such column is billed for all of them.
 	pools bool
 	pool  []string
 
@@ -112,7 +114,8 @@ func (b *builder) selectList(fields bigquery.Schema) string {
 	})
 }
 
-// A place is where a field is. The rows' overflow knows only those outside arrays, and is of no use inside itself.
+// A place is the position of a field. deep means that it is inside an array or inside an overflow value, where
+// __overflow__ has no entry of its own for it.
 type place struct {
 	path string
 	deep bool
@@ -120,7 +123,8 @@ type place struct {
 
 func (p place) inside(f *bigquery.FieldSchema) place { return place{p.path + "." + f.Name, p.deep} }
 
-// field gives f its value, from overflow in the rows that have it there. v is nil if there is no column.
+// field returns the SQL for f. It reads overflow in the rows that have the property there. v is nil if the
+// property has no column.
 func (b *builder) field(v value, f *bigquery.FieldSchema, at place) string {
 	property, overflows := b.overflowing[at.path]
 	if overflows = overflows && !at.deep; (overflows || narrows(v, f)) && formOf(f) != mixedForm {
@@ -184,7 +188,8 @@ func (b *builder) single(v value, f *bigquery.FieldSchema, at place) string {
 	}
 }
 
-// lone converts a value or, since an array has a place in a lone field only if it has one element, that element.
+// lone converts a value for a field that is not repeated. An array fits such a field only if it has exactly
+// one element.
 func lone(v value, at place, convert func(value, place) string) string {
 	switch v.(type) {
 	case spread, typedArray:
@@ -222,14 +227,16 @@ func (b *builder) record(v value, f *bigquery.FieldSchema, form form, at place) 
 	}))
 }
 
-// likelihood orders the types that one stored value can pass for. A whole number is taken for an integer.
+// likelihood is the order in which types are tried for a stored value that could be of several. So a whole
+// number counts as an integer.
 var likelihood = []bigquery.FieldType{
 	bigquery.RecordFieldType, bigquery.TimestampFieldType, bigquery.BooleanFieldType, bigquery.IntegerFieldType, bigquery.FloatFieldType, bigquery.StringFieldType,
 }
 
 func isText(f *bigquery.FieldSchema) bool { return f.Name == "text" }
 
-// mixed sets the one field that is for the value's type, and names it.
+// mixed returns the record that bq load makes for a property with several types. It sets the field for the
+// value's type, and names that field in provided.
 func (b *builder) mixed(v value, f *bigquery.FieldSchema, at place) string {
 	rank := func(f *bigquery.FieldSchema) int {
 		if i := slices.Index(likelihood, f.Type); i >= 0 {

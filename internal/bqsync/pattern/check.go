@@ -10,7 +10,7 @@ import (
 // MaxBytes bounds the patterns of one setting together.
 const MaxBytes = 8 << 10
 
-// maxSteps bounds what they compile to. Without it, 8 KiB of a{999} takes hundreds of MiB.
+// maxSteps limits the size of the compiled patterns. Without it, 8 KiB of a{999} would take hundreds of MiB.
 const maxSteps = 20_000
 
 // Check returns a problem, which names the parameter, unless the patterns are valid and small enough to compile.

@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// Format 1 stored each pattern as one regular expression. These functions give alternatives that match no less.
+// Format 1 stored each pattern as one regular expression. The functions in this file convert such patterns to
+// alternatives that match at least the same names.
 
 // AsRegexps returns alternatives that match exactly what the regular expressions do.
 func AsRegexps(expressions []string) []string {
@@ -35,7 +36,8 @@ func AtLeastRegexps(expressions []string) []string {
 	return Split(all...)
 }
 
-// KindsAsRegexpsAndNames returns alternatives that choose the kinds which a pattern matches, or lists with commas between.
+// KindsAsRegexpsAndNames returns alternatives that choose every kind that a pattern matches as a regular
+// expression, or names in a comma-separated list.
 func KindsAsRegexpsAndNames(patterns []string) []string {
 	all := AsRegexps(patterns)
 	for _, p := range patterns {

@@ -10,9 +10,9 @@ import (
 	"strings"
 )
 
-// token matches the units of a regular expression that hide what is inside them:
-// quoted text, an escape, a character class, a count, or a group's flags. One
-// that is never closed takes the rest, which keeps the time linear.
+// token splits a regular expression into units, so that a separator inside one is not seen: quoted text, an
+// escape, a character class, a count, a group's flags, or any other character. A unit that is never closed
+// extends to the end, which keeps the time linear.
 var token = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\[pPx]\{[^}]*\}?|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]?|\{[\d,\s]*\}|\(\?[imsU-]*[:)]|.`)
 
 var flagChange = regexp.MustCompile(`^\(\?[imsU-]+\)$`)

@@ -1,4 +1,4 @@
-// Package sqltext writes names, texts and types as GoogleSQL has them.
+// Package sqltext writes identifiers, string literals and types in GoogleSQL.
 package sqltext
 
 import (
@@ -22,10 +22,11 @@ func Table(r bqname.Ref) string { return Quote(r.Project + "." + r.Dataset + "."
 // Field selects a field of a row or of a STRUCT.
 func Field(expression, name string) string { return expression + "." + Quote(name) }
 
-// Literal returns UTF-8 text as a string, for a view, which cannot have parameters. Go's escapes are also GoogleSQL's.
+// Literal returns UTF-8 text as a string literal. It is for views, which cannot have query parameters.
+// GoogleSQL accepts all of Go's escapes.
 func Literal(text string) string { return strconv.QuoteToASCII(text) }
 
-// Named gives an expression a name, unless it is plainly that field of row.
+// Named adds AS name to an expression, unless the expression is just the field of row with that name.
 func Named(expression, row, name string) string {
 	if expression == Field(row, name) {
 		return expression
@@ -64,7 +65,7 @@ func ElementType(f *bigquery.FieldSchema) string {
 	return cmp.Or(sqlTypes[f.Type], string(f.Type))
 }
 
-// Nothing is what BigQuery reads back from a column that was given no value.
+// Nothing returns the SQL for a field that has no value: a typed NULL, or an empty array.
 func Nothing(f *bigquery.FieldSchema) string {
 	if f.Repeated {
 		return "ARRAY<" + ElementType(f) + ">[]"

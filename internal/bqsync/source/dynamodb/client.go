@@ -23,8 +23,7 @@ import (
 
 type item = map[string]types.AttributeValue
 
-// A Client reads any table that its client may. Failures that a retry cannot
-// mend are *problem.Error.
+// A Client reads any table that its credentials allow. A failure that a retry cannot fix is a *problem.Error.
 type Client struct {
 	client  *dynamodb.Client
 	layouts map[string]layout // by table
@@ -57,7 +56,7 @@ func (c *Client) Scan(ctx context.Context, table string, segment, segments int, 
 	return c.scan(ctx, table, segment, segments, cursor, source.Entities)
 }
 
-// scan is billed alike for any content, but keys alone are less to transfer.
+// scan is Scan with a choice of content. Reading only keys costs the same capacity, but transfers less.
 func (c *Client) scan(ctx context.Context, table string, segment, segments int, cursor []byte, content source.Content) (entities [][]byte, next []byte, err error) {
 	schema, err := c.keySchema(ctx, table)
 	if err != nil {
@@ -128,8 +127,8 @@ func (c *Client) Lookup(ctx context.Context, table string, keys []*datastorepb.K
 	return found, missing, err
 }
 
-// keySchema is asked for on every call: that costs no capacity, and a table
-// that was made again with other keys is never read by the old ones.
+// keySchema describes the table on every call. That costs no capacity, and a table that was re-created with
+// other key attributes is then never read with the old ones.
 func (c *Client) keySchema(ctx context.Context, table string) (keySchema, error) {
 	description, err := c.describe(ctx, table)
 	if err != nil {

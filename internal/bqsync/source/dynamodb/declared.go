@@ -13,17 +13,17 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
-// A layout is what is known of a table's items beforehand. The zero layout knows nothing.
+// A layout is what is known in advance about the items of a chat table. Other tables have the zero layout.
 type layout struct {
 	attributes
-	copies []schema.Copy // apart from the key attributes themselves
+	copies []schema.Copy // where attributes are repeated, other than the key attributes in the key
 }
 
-// attributes are those of an item, or of the maps in a list.
+// attributes lists by type the attributes of an item, or of the maps in a list.
 type attributes struct {
 	texts    []string
 	integers []string
-	amounts  []string // whole numbers that can pass an int64, and that people add up
+	amounts  []string // whole numbers that can exceed an int64, and that queries add up
 	times    []string // RFC 3339 text
 	lists    map[string]attributes
 	private  []string // derived from another attribute, so a restriction of that one would not cover them

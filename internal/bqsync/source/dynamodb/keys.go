@@ -17,9 +17,9 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/keypath"
 )
 
-// A keySchema maps a table's keys to paths, [table, pk] or [table, pk, table, sk],
-// and back. A name is a string as it is, a number in plain decimal or binary in
-// base64. It needs no mark of its type, which the table fixes.
+// A keySchema converts between a table's keys and Datastore key paths, [table, pk] or [table, pk, table, sk].
+// In a path, a string is unchanged, a number is in plain decimal and binary is in base64. The path does not
+// record the type, because the table's schema fixes it.
 type keySchema struct {
 	table  string
 	parts  []keyPart // the partition key, then any sort key
