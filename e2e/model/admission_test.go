@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// A ground is a reason to refuse a request. One that is not certain allows either answer.
+// A ground is a reason to refuse a request. If it is not certain, the service may either accept or refuse.
 type ground struct {
 	why      string
 	certain  bool
@@ -44,7 +44,8 @@ func (m *model) judgeAnswer(r request, status int) *fault {
 	return nil
 }
 
-// refused records that a routine sync could not start, which counts as a failure. So may any that changes nothing.
+// refused records that a routine sync could not start, which counts as a failure of its table. The service may
+// also count any other refused request that changes no setting.
 func (m *model) refused(r request, status int) {
 	t := m.tables[r.table()]
 	if t == nil || t.kind != r.kind || r.has("dryRun") || !r.stores() || r.route == newTable || status == http.StatusBadRequest {
@@ -147,7 +148,8 @@ func (m *model) harmOfRequest(r request) (harm bounds) {
 
 func (m *model) harmToTable(r request, t *table) (harm bounds) {
 	before, after := m.settingsOf(t), m.ifAccepted(r, t)
-	// Only a restriction reaches a table that kind=* leaves out. If it comes to a forgotten one, that table's run is refused.
+	// A table that kind=* leaves out is affected only by its restrictions. If kind=* reaches a forgotten table,
+	// only that table's run is refused.
 	leftOut := r.allKinds() && (after.dataset.excludesKind(t.kind) || t.forgotten)
 	entities, harm := m.world.now(t.kind), m.harmToVersions(r, t)
 	for k, row := range t.contents.rows {

@@ -44,7 +44,7 @@ func (m *model) allKindsEnded(r *run) *fault {
 	}
 	if r.request.stores() {
 		m.dataset.change(r.request, r.accepted, m.tick())
-		// A table that the request has not relieved of its kept rows goes on keeping them.
+		// A table goes on keeping deleted rows until a run has reset deletes on that table.
 		for _, t := range m.tablesWhere(func(t *table) bool { return t.keeping && !m.settingsOf(t).keeps() }) {
 			t.own.put("deletes", setOf("keep"), m.tick())
 		}
@@ -59,7 +59,7 @@ func (m *model) allKindsEnded(r *run) *fault {
 	return nil
 }
 
-// shareRefused judges a table's being refused its share of kind=*, which counts as its failure.
+// shareRefused judges the refusal of one table's run within kind=*, which counts as a failure of that table.
 func (m *model) shareRefused(r *run, refused share) *fault {
 	r.refusals[refused.Table] = true
 	m.tally.count("kind=* was refused for one table")

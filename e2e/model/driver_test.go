@@ -242,7 +242,7 @@ func (w write) properties() sandboxtest.Properties {
 	return properties
 }
 
-// drop leaves alone a table whose run has started, since what such a run has seen of it is anyone's guess.
+// drop skips a table whose run has started, because the model cannot know what that run has already seen of the table.
 func (d *driver) drop(s step) *fault {
 	t := d.model.tables[s.table]
 	if t == nil || !t.contents.exists || d.held != nil && d.held.run.table == t && d.held.at != atStart {

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// table mostly returns one that is in use, and above all one that is held or of the first kind.
+// table picks a table. It prefers one that is in use, and above all one that has a held run or is of the first kind.
 func (g *generator) table() string {
 	m := g.driver.model
 	if held := g.driver.held; held != nil && held.run.table != nil && g.chance(75) {

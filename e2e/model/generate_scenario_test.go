@@ -43,7 +43,8 @@ func (g *generator) threat() []step {
 	return []step{last}
 }
 
-// race holds a run that has something to publish, and overtakes it. Cancelling the newer run must not undo that.
+// race holds a run that has something to publish, and sends a newer restriction. Cancelling the newer run must
+// not undo the restriction.
 func (g *generator) race() []step {
 	name := g.table()
 	slow := step{action: send, request: g.aimAt(request{route: syncKind}, name), hold: pick(g, []point{atRead, atAppend, atAppend, atMerge})}
@@ -132,7 +133,8 @@ func (g *generator) stored() (all []holding) {
 	return all
 }
 
-// undo resets something that is stored. It may give the value again while the reset waits, or aim at the wrong holder.
+// undo resets a stored setting. It may give the value again while the reset waits, or send the reset to a
+// table or dataset that does not have the value.
 func (g *generator) undo() []step {
 	if len(g.stored()) == 0 {
 		return nil
@@ -164,7 +166,7 @@ func (g *generator) tablesWithPast() []*table {
 	return g.driver.model.tablesWhere(func(t *table) bool { return len(t.past) > 0 })
 }
 
-// recall asks for something that would harm past versions, at first perhaps without leave.
+// recall asks for something that would harm past versions, at first perhaps without discardKept.
 func (g *generator) recall() []step {
 	r := request{route: syncKind, kind: "*"}
 	if tables := g.tablesWithPast(); len(tables) > 0 && g.chance(70) {
@@ -181,7 +183,7 @@ func (g *generator) recall() []step {
 	return []step{{action: send, request: r}, g.trap(step{action: send, request: g.withDiscard(r)})}
 }
 
-// purge ends the history of the dataset and of a table, at first without leave.
+// purge turns off the history of the dataset and of a table, at first without discardKept.
 func (g *generator) purge() (steps []step) {
 	r := request{route: syncKind, kind: "*"}.with("reset", "history")
 	for _, r := range []request{r, g.aim(r)} {

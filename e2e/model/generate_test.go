@@ -25,7 +25,7 @@ type scenario func() []step
 
 func newGenerator(seed uint64) *generator {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
-	// Every theme starts with scenarios of its own, so that a few seeds reach all that matters, and not by luck.
+	// Every theme starts with its own scenarios, so that a few seeds reach every important case without relying on luck.
 	themes := []struct {
 		settings  []string
 		scenarios []scenario

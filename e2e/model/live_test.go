@@ -62,7 +62,7 @@ func (l *live) recordDeletes(p plan, deleted int) {
 // judgeFlushed is the check once every flush that was due has run.
 func (m *model) judgeFlushed() *fault {
 	for _, t := range m.allTables() {
-		if t.settled && !t.deaf && len(t.marked) > 0 && !m.busy(t) {
+		if t.settled && !t.ignoresEvents && len(t.marked) > 0 && !m.busy(t) {
 			return broke("flush", "%s was not flushed, though events named %v", t.name, inOrder(t.marked))
 		}
 	}

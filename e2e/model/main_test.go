@@ -1,5 +1,5 @@
 // Package model plays random sequences of requests, writes and mishaps against the service, and judges each step by a
-// model of the documented behaviour. The model shares no code with the service, so the two cannot be wrong in one way.
+// model of the documented behaviour. The model shares no code with the service, so the two cannot share a bug.
 //
 // The model does no I/O. It is in the files world, settings, request, model, admission, plan, rows, judge, outcome,
 // allkinds, state, live and views. The generate files draw the steps, and driver, work, queue and the observe files play them.

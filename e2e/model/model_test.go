@@ -8,7 +8,8 @@ import (
 	"time"
 )
 
-// A fault is a way in which the service broke its word. Faults of one rule count as the same when shrinking.
+// A fault is a promise that the service broke. While shrinking, two faults count as the same if they break the
+// same rule.
 type fault struct{ rule, detail string }
 
 func (f *fault) String() string { return f.rule + ": " + f.detail }
@@ -123,7 +124,7 @@ func blankTable(name, kind string) *table {
 	return &table{name: name, kind: kind, own: stored{}, health: newHealth(), live: newLive(), views: views{exposed: set[value]{}}}
 }
 
-// givenTo returns the table as it is once its name serves another kind, which inherits only its restrictions.
+// givenTo returns the table after its name has been given to another kind. It keeps only its restrictions.
 func (t *table) givenTo(kind string) *table {
 	heir := blankTable(t.name, kind)
 	heir.contents, heir.listed, heir.own, heir.exposed = t.contents, t.listed, maps.Clone(t.own), t.exposed
@@ -139,7 +140,8 @@ func (m *model) target(r request) *table {
 	return blankTable(r.table(), r.kind)
 }
 
-// withInherited adds the restrictions of the kind's other tables to a request that makes it one more by leaving out `table`.
+// withInherited returns a request that may create another table for a kind, because it has no table parameter,
+// with the restrictions that it inherits from the kind's other tables.
 func (m *model) withInherited(r request) request {
 	if t := m.tables[r.table()]; r.allKinds() || r.has("table") || t != nil && !t.forgotten {
 		return r
@@ -269,7 +271,7 @@ func (m *model) created(r request, after contents) *fault {
 		t.written, t.owesRewrite = s.shape(), false
 	}
 	t.unseen = t.unseen && t.contents.exists
-	t.contents, t.made, t.deaf = after, true, s.isDeaf()
+	t.contents, t.made, t.ignoresEvents = after, true, s.hasLiveOff()
 	t.limitChanged(r, false)
 	return nil
 }
@@ -293,7 +295,7 @@ func (m *model) tampered(t *table, after contents) {
 	if _, marks := after.isJSON[deletedColumn]; !marks && t.keeping && t.unmarked == nil {
 		t.unmarked = t.contents.kept()
 	}
-	t.contents, t.owesRewrite, t.unseen, t.settled, t.undermined = after, t.made, true, false, true
+	t.contents, t.owesRewrite, t.unseen, t.settled, t.viewsMayFail = after, t.made, true, false, true
 	if !after.exists {
 		t.whole, t.unmarked = map[string]time.Time{}, nil
 	}
@@ -309,7 +311,7 @@ func (m *model) notified(w write) {
 				delete(r.marks, w.key)
 			}
 		}
-		if t.made && !t.forgotten && !t.deaf && expand(t.own.values("namespace"))[w.key.namespace] {
+		if t.made && !t.forgotten && !t.ignoresEvents && expand(t.own.values("namespace"))[w.key.namespace] {
 			t.marked[w.key] = true
 		}
 	}

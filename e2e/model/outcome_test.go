@@ -63,7 +63,7 @@ func (m *model) kindWasExcluded(r *run) bool {
 	return r.parent != nil && m.settingsOf(r.table).changedBy(r.request, r.accepted, m.clock+1).dataset.excludesKind(r.table.kind)
 }
 
-// A toll is what a run has cost its table, in rows.
+// A toll counts the rows that a run deleted or changed.
 type toll struct{ deleted, discarded, cleared, marked int }
 
 func (m *model) judgeSuccess(p plan, after contents) (toll, *fault) {

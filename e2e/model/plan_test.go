@@ -37,7 +37,7 @@ func (m *model) plan(r *run, base settings) plan {
 	}
 	shrinks := !expand(t.own.values("namespace")).within(followed)
 	p.rewrites = asked.stores() && t.synced && (asked.has("rebuild") || r.owed || shrinks || t.written != p.settings.shape())
-	// kind=* may leave a table that follows none of its namespaces, with the rewrite still owed.
+	// kind=* may skip a table that has none of its namespaces, so that table's rewrite is still to come.
 	if p.rewrites = p.rewrites && (len(p.covered) > 0 || !r.report.ReadTime.IsZero()); p.rewrites {
 		p.covered = followed
 	}
@@ -85,7 +85,7 @@ func (p plan) worstCase() (deleted, discarded int) {
 		if leaves || row.kept() && removed || !row.kept() && found {
 			deleted++
 		}
-		// Without its marks, a table cannot tell which of the rows that leave it are kept.
+		// Once __deleted__ has been dropped, the service cannot tell which of the removed rows were kept rows.
 		if (row.kept() || leaves && p.table.unmarked != nil || found && (!leaves && p.settings.keeps() || p.table.unmarked != nil)) && (removed || p.before.mayRetype(row, p.settings)) {
 			discarded++
 		}

@@ -88,7 +88,7 @@ func readsEntities(call proto.Message) bool {
 func pointOf(call bigquery.Call) point {
 	switch {
 	case strings.Contains(call.Table, "changes_") || strings.HasPrefix(call.SQL, "MERGE `"+project+"."+dataset+"_kindsync.changes_"):
-		return "" // a run is past failing when it trims a change log
+		return "" // a run can no longer fail when it trims a change log
 	case call.Method == "AppendRows":
 		return atAppend
 	case call.Method != "jobs.insert":

@@ -65,7 +65,8 @@ func (r request) list(name string) set[string] {
 
 func (r request) has(name string) bool { return len(r.list(name)) > 0 }
 
-// given returns the values that the request gives a setting. Two values are no settings: mode=full and deletes=remove.
+// given returns the values that the request gives a setting. mode=full and deletes=remove do not count,
+// because they are not stored.
 func (r request) given(name string) set[string] { return r.list(name).without(setOf("full", "remove")) }
 
 func (r request) resets(name string) bool {

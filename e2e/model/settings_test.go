@@ -140,7 +140,8 @@ func (s settings) changedBy(r request, accepted, now moment) settings {
 // sharedJSON names the json patterns that a table has from kind=*.
 const sharedJSON = "json of kind=*"
 
-// shareIn stores what a table keeps of kind=*, even if another kind fails and the dataset so stores nothing.
+// shareIn stores what a table keeps from its part of kind=*. It keeps that even if another kind fails, in
+// which case the dataset stores nothing.
 func (s settings) shareIn(r request, now moment) {
 	if r.resets("json") {
 		s.own.clear(sharedJSON, now)

@@ -56,7 +56,7 @@ func (t *table) recordFailure(p plan) {
 		return
 	}
 	t.settled = false
-	// A `*` that was not stored names no namespace, so only those that the table follows are owed.
+	// A failed namespace=* was not stored, so only the table's own namespaces need another run.
 	followed := expand(t.own.values("namespace"))
 	t.failed.add(p.must.where(func(k key) bool { return !p.covered[otherNamespaces] || followed[k.namespace] }))
 	t.doubted.add(keysIn(expand(p.request.named())))
@@ -157,7 +157,7 @@ func (m *model) judgeSettings(t *table, shown listed) *fault {
 		}
 		switch {
 		case def.datasetOnly && len(got) == 0, def.name == "namespace" && !t.made && len(got) == 0:
-		case def.name == "lag" && s.isDeaf() && len(got) == 0:
+		case def.name == "lag" && s.hasLiveOff() && len(got) == 0:
 		case def.name == "history" && t.retention != "" && got[t.retention]: // only a run for this table shortens it
 		case def.name == "maxLiveDeletes" && len(want) == 0:
 			if limit := mustParse(append(sorted(got), strconv.Itoa(unlimited))[0]); limit < t.guard.least || limit > t.guard.most {
@@ -171,7 +171,8 @@ func (m *model) judgeSettings(t *table, shown listed) *fault {
 	return nil
 }
 
-// lastWholeSync returns a time by which every table that is ok had had the last whole sync of some namespace.
+// lastWholeSync returns a time by which every table that is ok had finished its latest whole sync of at least
+// one namespace.
 func (m *model) lastWholeSync() (last time.Time) {
 	for _, t := range m.allTables() {
 		if len(t.whole) == 0 {

@@ -10,14 +10,14 @@ import (
 type views struct {
 	// past has the closed versions, other than kept rows. It stays as it was while the history view cannot be read.
 	past map[int64]pastVersion
-	// exposed has every value that was allowed in when it was first seen, in the table, a view or a table behind one.
+	// exposed has every value that the settings allowed when it was first seen in the table, a view or a table behind one.
 	exposed set[value]
-	// retention is the history setting of the last run to succeed, and deaf says that it had live=false.
-	retention string
-	deaf      bool
-	lagging   bool
-	// undermined says that the table or a column was dropped, so the views may fail until the next run.
-	undermined bool
+	// retention is the history setting of the last run to succeed, and ignoresEvents says that it had live=false.
+	retention     string
+	ignoresEvents bool
+	lagging       bool
+	// viewsMayFail says that the table or a column was dropped, so the views may fail until the next run.
+	viewsMayFail bool
 }
 
 type pastVersion struct {
@@ -35,9 +35,10 @@ type sighting struct {
 	values        set[value]            // wherever they are
 }
 
-func (s settings) isDeaf() bool { return s.one("live") == "false" }
+func (s settings) hasLiveOff() bool { return s.one("live") == "false" }
 
-// judgeExposure is the check after every step. A restricted value has to be one that was there already, with its rewrite still to come.
+// judgeExposure is the check after every step. A restricted value may be present only if it was there before
+// the restriction, and the rewrite that removes it is still to come.
 func (m *model) judgeExposure(t *table, seen sighting) *fault {
 	s := m.settingsOf(t)
 	for _, r := range t.contents.rows {
@@ -49,16 +50,16 @@ func (m *model) judgeExposure(t *table, seen sighting) *fault {
 	}
 	t.exposed.add(seen.values)
 	if seen.unreadable != nil {
-		if !t.undermined && !m.busy(t) {
+		if !t.viewsMayFail && !m.busy(t) {
 			return broke("views", "a view of %s cannot be read: %v", t.name, seen.unreadable)
 		}
 		return nil
 	}
-	if seen.live && seen.history && !maps.Equal(seen.open, seen.current) && !t.undermined {
+	if seen.live && seen.history && !maps.Equal(seen.open, seen.current) && !t.viewsMayFail {
 		return broke("views", "the live view of %s has versions %v, and those open in its history are %v", t.name, seen.current, seen.open)
 	}
 	for version, was := range t.past {
-		if _, has := seen.past[version]; !has && !t.undermined && !t.contents.holds(was) {
+		if _, has := seen.past[version]; !has && !t.viewsMayFail && !t.contents.holds(was) {
 			return broke("past versions", "%s lost %v of %v, and no run has succeeded", t.name, was.row, was.key)
 		}
 	}
@@ -71,7 +72,7 @@ func (c contents) holds(v pastVersion) bool { return c.rows[v.key].version == v.
 // judgeViews is the check after a run that has published. It returns how many past versions went.
 func (p plan) judgeViews(seen sighting, after contents) (removed int, f *fault) {
 	t, s := p.table, p.settings
-	wantsLive := s.one("lag") != "" && !s.isDeaf()
+	wantsLive := s.one("lag") != "" && !s.hasLiveOff()
 	wantsHistory := s.one("history") != "" || t.retention != "" && !p.request.resets("history")
 	switch leaked := seen.values.without(seen.values.where(s.publishes)); {
 	case seen.unreadable != nil:
@@ -116,8 +117,8 @@ func (m *model) viewed(p plan, seen sighting, after contents) *fault {
 	m.tally.countIf(slices.ContainsFunc(sorted(t.past), func(v int64) bool { return seen.past[v].columns != nil && t.past[v].isRestrictedBy(p.settings) }),
 		"past values cleared by a restriction")
 	m.tally.countIf(seen.live, "run kept a live view")
-	t.undermined = false
-	if t.past, t.deaf, t.lagging = seen.past, p.settings.isDeaf(), seen.live; t.deaf {
+	t.viewsMayFail = false
+	if t.past, t.ignoresEvents, t.lagging = seen.past, p.settings.hasLiveOff(), seen.live; t.ignoresEvents {
 		t.marked = set[key]{}
 	}
 	if retention := p.settings.one("history"); !seen.history || p.request.touches("history") || retention == "forever" || t.retention == "" {
@@ -145,14 +146,14 @@ func (m *model) harmToVersions(r request, t *table) (harm bounds) {
 	for _, v := range t.past {
 		restricted := len(v.values().where(func(v value) bool { return before.publishes(v) && !after.publishes(v) })) > 0
 		removed := ends || !after.follows()[v.namespace]
-		if (restricted || removed && !leftOut) && !t.undermined {
+		if (restricted || removed && !leftOut) && !t.viewsMayFail {
 			harm.least++
 		}
 		if removed || r.touches("hash") || v.isRestrictedBy(after) && slices.ContainsFunc(restrictions, m.withInherited(r).has) {
 			harm.most++
 		}
 	}
-	if t.undermined { // its history could not be read
+	if t.viewsMayFail { // its history could not be read
 		harm.most = m.mostVersions(t)
 	}
 	return harm
@@ -161,7 +162,7 @@ func (m *model) harmToVersions(r request, t *table) (harm bounds) {
 // groundsOfViews are the refusals that concern lag, history and live.
 func (m *model) groundsOfViews(g *grounds, r request, t *table) {
 	after := m.ifAccepted(r, t)
-	clash := after.one("lag") != "" && after.isDeaf()
+	clash := after.one("lag") != "" && after.hasLiveOff()
 	g.note("lag cannot go with live=false", r.stores() && r.has("lag") && r.list("live")["false"], clash && r.touches("lag", "live"), http.StatusBadRequest)
 	if r.route == newTable && t.made {
 		lags := after.one("lag") != "" && !clash

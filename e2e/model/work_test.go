@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// patience guards against a task that hangs, and measures nothing.
+// patience is a timeout for a task that hangs. It is not a limit on speed.
 const patience = 5 * time.Minute
 
 // A heldRun is stopped before its first task, or in the middle of a call to a backend.
@@ -21,7 +21,7 @@ type heldRun struct {
 	finished chan error
 }
 
-// work delivers tasks until none is left that can go on, and springs the step's traps on the way.
+// work delivers tasks until none can go on. On the way it holds or fails a run, if the step says so.
 func (d *driver) work(s step) *fault {
 	if d.held != nil {
 		s.hold = ""

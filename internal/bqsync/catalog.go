@@ -15,7 +15,7 @@ const catalogNamespaces = 32
 // A Catalog lists what there is to sync in one database.
 type Catalog struct {
 	Kinds          []CatalogKind
-	MoreNamespaces bool // than those listed
+	MoreNamespaces bool // the database has namespaces that are not listed
 }
 
 // A CatalogKind is one kind in one namespace.

@@ -19,7 +19,7 @@ func (s *Service) render(ctx context.Context, run *runstate.Run) ([]byte, error)
 	return append(body, '\n'), err
 }
 
-// NotifiedTopics returns the values of notify that the followed tables and their datasets have, in order.
+// NotifiedTopics returns the distinct notify settings of all synced tables and their datasets, sorted.
 func (s *Service) NotifiedTopics(ctx context.Context) ([]string, error) {
 	followed, err := s.followed(ctx)
 	var topics []string

@@ -22,18 +22,20 @@ const (
 	runsPerProbeTable = 100
 )
 
-// ErrProbeLingers reports that a probe's entities and tables are gone, and that its records stay for the sweep.
+// ErrProbeLingers reports that a probe's entities and tables are gone, but that its records remain for the
+// sweep to remove.
 var ErrProbeLingers = errors.New("work on the probe was cut short")
 
-// OpenProbe readies a probe's tables for requests that have Probe set. They take no
-// settings from their dataset, and neither Tables nor a request for every kind meets them.
+// OpenProbe stores a probe: the temporary entities, tables and runs with which a deep preflight tests a real
+// sync. Only requests that have Probe set use its tables. They take no settings from their dataset, and
+// neither Tables nor kind=* sees them.
 func (s *Service) OpenProbe(ctx context.Context, p *runstate.Probe) error {
 	return s.state.PutProbe(ctx, p, table.Source{Project: s.gate.Config.Project, Database: s.gate.Config.StateDatabase})
 }
 
-// RemoveProbe stops a probe's runs and removes all that it has made. A call that
-// was interrupted may still take effect, and so may the worker of a run that has
-// to be stopped. The records then stay, so that a sweep removes everything once more.
+// RemoveProbe stops a probe's runs and removes everything that it created. If one of the probe's calls was
+// interrupted, or a run had to be stopped, something may still be created afterwards. The probe's records then
+// remain, so that a sweep removes everything once more.
 func (s *Service) RemoveProbe(ctx context.Context, p *runstate.Probe, interrupted bool) error {
 	runs, stopped := make([][]*runstate.Run, len(p.Parts)), make([]bool, len(p.Parts))
 	steps := []func() error{func() error { return s.gate.Warehouse.DropStaging(ctx, p.Dataset, p.ID, nil) }}
@@ -69,7 +71,7 @@ func (s *Service) endRuns(ctx context.Context, ref bqname.Ref) (runs []*runstate
 			continue
 		}
 		stopped = true
-		// A run that is publishing refuses, and ends by itself.
+		// A run that is publishing cannot be cancelled, and ends by itself.
 		if _, err := s.Cancel(ctx, run.ID); err != nil && problem.From(err) == nil {
 			return nil, stopped, err
 		}
@@ -99,7 +101,7 @@ func (s *Service) sweepProbes(ctx context.Context) error {
 	defer cancel()
 	return errors.Join(err, parallel.Each(ctx, probes, func(ctx context.Context, _ int, p *runstate.Probe) error {
 		if err := s.RemoveProbe(ctx, p, false); err != nil {
-			slog.WarnContext(ctx, "what a deep preflight left stays until the next sweep", "probe", p.ID, "error", err)
+			slog.WarnContext(ctx, "the test data of a deep preflight could not be removed; the next sweep will try again", "probe", p.ID, "error", err)
 		}
 		return nil
 	}))

@@ -11,12 +11,14 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// This file adds to a run's record what its ranges and its children have done since that was written.
+// This file brings a run's record up to date for display, by adding what its ranges and children have done
+// since it was stored.
 
-// unnotedChildren is how many children a parent may have started, and not noted, when it was cancelled.
+// unnotedChildren is how many children a cancelled parent may have started without recording their IDs.
 const unnotedChildren = 16
 
-// progress returns how far the phase is, and about how much it has to read in all. That is zero if it is unknown, or has proved too low.
+// progress returns the fraction of the current phase that is done, and roughly how many entities or keys the
+// phase has to read. The latter is zero if it is unknown, or has proved too low.
 func progress(run *runstate.Run) (done float64, expected int64) {
 	read := run.Counts.EntitiesRead
 	if run.Phase == runstate.List {
@@ -61,7 +63,8 @@ func (s *Service) Run(ctx context.Context, id string) (*RunView, error) {
 	return s.viewWithRanges(ctx, run)
 }
 
-// Runs returns runs, newest first. Only those whose records may be behind have their ranges.
+// Runs returns runs, newest first. It reads ranges and children only for the runs that may have progressed
+// since they were stored.
 func (s *Service) Runs(ctx context.Context, filter runstate.Filter) ([]*RunView, error) {
 	runs, err := s.state.Runs(ctx, filter)
 	if err != nil {
@@ -112,7 +115,8 @@ func (s *Service) refreshRanges(ctx context.Context, run *runstate.Run) ([]Range
 	return views, err
 }
 
-// refreshChildren adds to a parent the children that it has started, and has not noted the end of. It says what one of them is retrying.
+// refreshChildren adds to a parent the progress of the children whose end it has not recorded. If one of them
+// is retrying after an error, it returns a description of that.
 func (s *Service) refreshChildren(ctx context.Context, parent *runstate.Run) (retrying string, err error) {
 	parent.Children = slices.Clone(parent.Children) // they are shared with the caller's run
 	unnoted := 0

@@ -43,7 +43,7 @@ type Backends struct {
 
 // A Service starts runs and does their work. Any number can share one state database.
 type Service struct {
-	// Files keeps the datasets' files of settings.
+	// Files applies and returns the datasets' settings files.
 	Files *configure.Configurer
 
 	datastore *datastore.Client
@@ -152,8 +152,8 @@ type Swept struct {
 	Notifications int64 `json:"notifications,omitempty"`
 }
 
-// Sweep enqueues again the work of runs that have stalled, and the flushes that are owed.
-// It also starts the scheduled runs that are due, publishes the notices that are overdue, and removes the probes that have expired.
+// Sweep does the service's periodic work. It enqueues tasks again for stalled runs and pending flushes, starts
+// the scheduled runs that are due, publishes overdue Pub/Sub messages, and removes expired probes.
 func (s *Service) Sweep(ctx context.Context) (Swept, error) {
 	requeued, errRuns := s.engine.Sweep(ctx)
 	flushes, errFlushes := s.live.Sweep(ctx)

@@ -32,7 +32,7 @@ func (s *Service) sight(ctx context.Context, tables []Followed) {
 	})
 }
 
-// Sighted returns one table as Tables would.
+// Sighted returns one table as Tables would, after asking BigQuery whether it still exists.
 func (s *Service) Sighted(ctx context.Context, stored runstate.Records) Followed {
 	one := []Followed{{Table: stored.Table, Dataset: stored.Dataset}}
 	s.sight(ctx, one)

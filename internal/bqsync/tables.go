@@ -30,19 +30,21 @@ func (s *Service) CreateTable(ctx context.Context, request plan.Request) (bqname
 	return s.gate.CreateTable(ctx, request)
 }
 
-// A Followed is a table with its dataset, which between them give its settings and its state.
+// A Followed is a table that the service keeps up to date, with its dataset. Its settings and its state depend
+// on both.
 type Followed struct {
 	table.Table
 	Dataset table.Dataset
 	Seen    table.Sighting
 }
 
-// Status judges the table. Its own schedule always counts, and a maxAge of zero adds no other limit.
+// Status decides the table's state. It is stale if it is behind its own schedule, or older than a nonzero maxAge.
 func (f Followed) Status(maxAge time.Duration) table.Status {
 	return table.StatusOf(f.Dataset, f.Table, f.Seen, maxAge, time.Now())
 }
 
-// Tables returns every table that is followed, by name. A project or a dataset that is not empty limits them.
+// Tables returns the tables that the service keeps up to date, sorted by name. If in has a project or a
+// dataset, it returns only the tables there.
 func (s *Service) Tables(ctx context.Context, in bqname.Ref) ([]Followed, error) {
 	followed, err := s.followed(ctx)
 	followed = slices.DeleteFunc(followed, func(f Followed) bool {
@@ -52,7 +54,8 @@ func (s *Service) Tables(ctx context.Context, in bqname.Ref) ([]Followed, error)
 	return followed, err
 }
 
-// Left returns the tables of a dataset that were published and are no longer followed, by name.
+// Left returns the tables of a dataset that were published, and have since been forgotten or left out of its
+// file. They are sorted by name.
 func (s *Service) Left(ctx context.Context, d table.Dataset) ([]*table.Table, error) {
 	tables, err := s.state.Tables(ctx)
 	tables = slices.DeleteFunc(tables, func(t *table.Table) bool { return t.Ref.WholeDataset() != d.Ref || !d.HasLeft(*t) })
@@ -82,7 +85,7 @@ func (s *Service) FollowedKinds(ctx context.Context, system string) (kinds []str
 	return kinds, err
 }
 
-// followed is Tables from the records alone.
+// followed returns every table that Tables could, without asking BigQuery.
 func (s *Service) followed(ctx context.Context) ([]Followed, error) {
 	datasets, err := s.state.DatasetsWithTables(ctx)
 	var followed []Followed
@@ -105,5 +108,5 @@ func (s *Service) Intend(request plan.Request, stored runstate.Records) plan.Pla
 	return s.gate.Intend(request, stored)
 }
 
-// Forget stops following a table, and cancels its runs. Its rows stay in BigQuery, and its restrictions stay in force.
+// Forget stops syncing a table, and cancels its runs. Its rows stay in BigQuery, and its restrictions stay in force.
 func (s *Service) Forget(ctx context.Context, ref bqname.Ref) error { return s.gate.Forget(ctx, ref) }

@@ -21,11 +21,11 @@ type RunView struct {
 	Kind   string         `json:"kind"`
 	Queue  string         `json:"queue"`
 	Parent string         `json:"parent,omitempty"`
-	// Scheduled marks a run that every or repairEvery has called for.
+	// Scheduled marks a run that was started because of every or repairEvery.
 	Scheduled bool `json:"scheduled,omitempty"`
-	// UpdatedField is the property that the table's incremental runs go by, or "" if there is none.
+	// UpdatedField is the property that the table's incremental runs use, or "" if there is none.
 	UpdatedField string `json:"updatedField"`
-	// Incremental is what a table that is synced in full would save.
+	// Incremental says what a table that is synced in full would save with incremental runs.
 	Incremental *plan.Advice `json:"incremental,omitempty"`
 	// NotFound marks a run of one entity that the source does not have.
 	NotFound bool `json:"notFound,omitempty"`
@@ -57,7 +57,7 @@ type RunView struct {
 	Withheld       []rowenc.Count `json:"withheld"`
 	Overflow       []rowenc.Count `json:"overflow"`
 	HoldsJSON      []string       `json:"holdsJson"`
-	JSONPattern    string         `json:"jsonPattern,omitempty"` // the json parameter that opens those
+	JSONPattern    string         `json:"jsonPattern,omitempty"` // a json parameter that would parse the properties in HoldsJSON
 	Warnings       []string       `json:"warnings"`
 	Error          *problem.Error `json:"error"`
 	Retrying       string         `json:"retrying,omitempty"`
