@@ -1,9 +1,10 @@
 package jsonscan
 
 import (
-	"hash/maphash"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/kindsync/kindsync/internal/bqsync/wordwise"
 )
 
 // A Checker tells whether BigQuery would hold JSON text exactly. The zero Checker is ready for use, by one goroutine.
@@ -12,8 +13,6 @@ type Checker struct {
 	names     []uint64 // hashes of the names in the objects that are open
 	unescaped []byte
 }
-
-var nameSeed = maphash.MakeSeed()
 
 // Exact returns the one value that text holds, without the space around it. It returns nil if
 // text is not strict JSON, is too deep, repeats a name in an object, or has a number that would be rounded.
@@ -34,8 +33,11 @@ func (c *Checker) value(at, depth int) int {
 	}
 	switch c.text[at] {
 	case '"':
-		end, _ := c.string(at)
-		return end
+		end := wordwise.UnescapedEnd(c.text, at+1)
+		if end < len(c.text) && c.text[end] == '"' {
+			return end + 1
+		}
+		return c.escapedString(at, end)
 	case '{':
 		return c.container(at, depth, '}')
 	case '[':
@@ -105,35 +107,37 @@ func hasRepeats(hashes []uint64) bool {
 
 // name reads a member's name and its colon. Two names that share a hash by chance only send a value to overflow.
 func (c *Checker) name(at int) int {
-	if at >= len(c.text) || c.text[at] != '"' {
+	text := c.text
+	if at >= len(text) || text[at] != '"' {
 		return -1
 	}
-	at, name := c.string(at)
-	if at < 0 {
+	var name []byte
+	if end := wordwise.UnescapedEnd(text, at+1); end < len(text) && text[end] == '"' {
+		name, at = text[at+1:end], end+1
+	} else if at = c.escapedString(at, end); at >= 0 {
+		name = c.unescaped
+	} else {
 		return -1
 	}
-	c.names = append(c.names, maphash.Bytes(nameSeed, name))
-	if at = SkipSpace(c.text, at); at >= len(c.text) || c.text[at] != ':' {
+	c.names = append(c.names, wordwise.PrefixOf(name).Hash(name))
+	if at = SkipSpace(text, at); at >= len(text) || text[at] != ':' {
 		return -1
 	}
-	return SkipSpace(c.text, at+1)
+	return SkipSpace(text, at+1)
 }
 
-func (c *Checker) string(at int) (end int, content []byte) {
+// escapedString reads a string that needs no unescaping before the index plain. It leaves the content in c.unescaped.
+func (c *Checker) escapedString(at, plain int) int {
 	text := c.text
-	plain := plainEnd(text, at+1)
-	if plain < len(text) && text[plain] == '"' {
-		return plain + 1, text[at+1 : plain]
-	}
 	for plain < len(text) && text[plain] == '\\' {
-		plain = plainEnd(text, plain+2)
+		plain = wordwise.UnescapedEnd(text, plain+2)
 	}
-	if end = plain + 1; plain >= len(text) || text[plain] != '"' {
-		return -1, nil
+	if plain >= len(text) || text[plain] != '"' {
+		return -1
 	}
 	var exact bool
-	if c.unescaped, exact = Unescape(c.unescaped[:0], text[at+1:end-1]); !exact {
-		return -1, nil
+	if c.unescaped, exact = Unescape(c.unescaped[:0], text[at+1:plain]); !exact {
+		return -1
 	}
-	return end, c.unescaped
+	return plain + 1
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"math/big"
+	"math/rand/v2"
 	"regexp"
 	"strconv"
 	"strings"
@@ -29,6 +30,26 @@ func TestExact(t *testing.T) {
 		if got := c.Exact([]byte(text)) != nil; got != want {
 			t.Errorf("%.80q is exact: %v", text, got)
 		}
+	}
+}
+
+// Decimals of 16 digits are where a double starts to lose some.
+func TestDecimalsAtTheEdgeOfADouble(t *testing.T) {
+	random, exact := rand.New(rand.NewPCG(1, 2)), 0
+	const tries = 20_000
+	for range tries {
+		digits, point := strconv.FormatInt(1e15+random.Int64N(9e15), 10), 1+random.IntN(15)
+		text := digits[:point] + "." + digits[point:]
+		got := new(jsonscan.Checker).Exact([]byte(text)) != nil
+		if got != isExactNumber(text) {
+			t.Fatalf("%s is exact: %v", text, got)
+		}
+		if got {
+			exact++
+		}
+	}
+	if exact == 0 || exact == tries {
+		t.Fatalf("%d of %d were exact, so one side of the edge is untested", exact, tries)
 	}
 }
 

@@ -3,38 +3,39 @@ package jsonscan
 import (
 	"bytes"
 	"strconv"
+
+	"github.com/kindsync/kindsync/internal/bqsync/wordwise"
 )
 
-// Any number of this many digits fits in a double, or in a 64-bit integer.
-const (
-	doubleDigits  = 15
-	integerDigits = 18
-)
+// integerDigits is how many digits always fit in a 64-bit integer.
+const integerDigits = 18
 
 // numberEnd returns the index after the number at an index. It returns -1 unless that
 // is a 64-bit integer, or else a decimal that reads the same after it has been a double.
 func numberEnd(text []byte, at int) int {
-	unsigned := bytes.TrimPrefix(text[at:], []byte("-"))
-	whole, rest := cutDigits(unsigned)
-	if len(whole) == 0 || whole[0] == '0' && len(whole) > 1 {
+	first := at
+	if text[at] == '-' {
+		first++
+	}
+	point := wordwise.DigitsEnd(text, first)
+	if point == first || text[first] == '0' && point > first+1 {
 		return -1
 	}
-	var fraction []byte
-	if len(rest) > 0 && rest[0] == '.' {
-		if fraction, rest = cutDigits(rest[1:]); len(fraction) == 0 {
+	end := point
+	if point < len(text) && text[point] == '.' {
+		if end = wordwise.DigitsEnd(text, point+1); end == point+1 {
 			return -1
 		}
 	}
 	var exact bool
-	end := len(text) - len(rest)
 	switch {
-	case len(rest) > 0 && rest[0]|0x20 == 'e':
+	case end < len(text) && text[end]|0x20 == 'e':
 		end = WordEnd(text, end)
-		exact = survivesDouble(text[len(text)-len(unsigned) : end])
-	case fraction == nil:
-		exact = len(whole) <= integerDigits || fits64Bits(string(text[at:end]))
+		exact = survivesDouble(text[first:end])
+	case end == point:
+		exact = end-first <= integerDigits || fits64Bits(string(text[at:end]))
 	default:
-		exact = len(whole)+len(fraction) <= doubleDigits || survivesDouble(text[len(text)-len(unsigned):end])
+		exact = isCoarserThanDouble(end-first-1, text[first]) || survivesDouble(text[first:end])
 	}
 	if !exact {
 		return -1
@@ -42,10 +43,20 @@ func numberEnd(text []byte, at int) int {
 	return end
 }
 
+// isCoarserThanDouble reports whether a decimal's digits, read as an integer, are certainly below 2^52, which is
+// about 4.5e15. Its last digit is then worth more than the gap between doubles, so no other decimal as short has its double.
+func isCoarserThanDouble(digits int, firstDigit byte) bool {
+	return digits < 16 || digits == 16 && firstDigit < '4'
+}
+
 func survivesDouble(unsigned []byte) bool {
 	f, err := strconv.ParseFloat(string(unsigned), 64) // it checks the exponent
-	var shortest, given, held [32]byte
-	return err == nil && bytes.Equal(significant(given[:0], unsigned), significant(held[:0], strconv.AppendFloat(shortest[:0], f, 'e', -1, 64)))
+	if err != nil {
+		return false
+	}
+	var buffer, given, held [32]byte
+	shortest := strconv.AppendFloat(buffer[:0], f, 'g', -1, 64)
+	return bytes.Equal(unsigned, shortest) || bytes.Equal(significant(given[:0], unsigned), significant(held[:0], shortest))
 }
 
 func fits64Bits(integer string) bool {
@@ -58,10 +69,7 @@ func fits64Bits(integer string) bool {
 }
 
 func cutDigits(text []byte) (digits, rest []byte) {
-	n := 0
-	for n < len(text) && '0' <= text[n] && text[n] <= '9' {
-		n++
-	}
+	n := wordwise.DigitsEnd(text, 0)
 	return text[:n], text[n:]
 }
 

@@ -7,10 +7,10 @@ package jsonscan
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/kindsync/kindsync/internal/bqsync/wordwise"
 )
 
 // MaxDepth bounds nested objects and arrays together.
@@ -41,7 +41,7 @@ func Opens(text []byte, at int) bool {
 
 // StringEnd returns the index after the string whose quote is at an index, or -1 if it never ends.
 func StringEnd(text []byte, at int) (end int, hasEscapes bool) {
-	for at = plainEnd(text, at+1); at < len(text); at = plainEnd(text, at+1) {
+	for at = wordwise.UnescapedEnd(text, at+1); at < len(text); at = wordwise.UnescapedEnd(text, at+1) {
 		switch text[at] {
 		case '"':
 			return at + 1, hasEscapes
@@ -50,23 +50,6 @@ func StringEnd(text []byte, at int) (end int, hasEscapes bool) {
 		}
 	}
 	return -1, hasEscapes
-}
-
-// plainEnd returns the index of the first quote, backslash or control character from at on, or one past the text.
-// It tries eight bytes at a time, which settles most strings with no branch to mispredict.
-func plainEnd(text []byte, at int) int {
-	const ones, highBits = 0x0101010101010101, 0x8080808080808080
-	for ; at+8 <= len(text); at += 8 {
-		// Subtracting sets the high bit of the first byte that is too small, and XOR makes a quote or a backslash zero.
-		x := binary.LittleEndian.Uint64(text[at:])
-		if found := ((x - ones*' ') | (x ^ ones*'"' - ones) | (x ^ ones*'\\' - ones)) &^ x & highBits; found != 0 {
-			return at + bits.TrailingZeros64(found)/8
-		}
-	}
-	for at < len(text) && text[at] >= ' ' && text[at] != '"' && text[at] != '\\' {
-		at++
-	}
-	return at
 }
 
 var isWordByte = func() (table [256]bool) {

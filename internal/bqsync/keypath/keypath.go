@@ -12,6 +12,7 @@ import (
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
+	"github.com/kindsync/kindsync/internal/bqsync/wordwise"
 )
 
 // Datastore shows an old kind or name that is not UTF-8 as base64 between these.
@@ -74,27 +75,23 @@ func AppendText(dst []byte, path []wire.Element) []byte {
 // escapes only what JSON requires, which makes Text easy to write by hand.
 func AppendQuoted(dst, text []byte) []byte {
 	dst = append(dst, '"')
-	from := 0
-	for i, c := range text {
-		if needsEscape[c] {
-			dst = append(append(dst, text[from:i]...), escapes[c]...)
-			from = i + 1
+	for {
+		end := wordwise.UnescapedEnd(text, 0)
+		if dst = append(dst, text[:end]...); end == len(text) {
+			return append(dst, '"')
 		}
+		dst, text = append(dst, escapes[text[end]]...), text[end+1:]
 	}
-	return append(append(dst, text[from:]...), '"')
 }
 
-var escapes, needsEscape = func() (escapes [256]string, needed [256]bool) {
+var escapes = func() (escapes [256]string) {
 	const hex = "0123456789abcdef"
 	for c := range 0x20 {
 		escapes[c] = `\u00` + string([]byte{hex[c>>4], hex[c&15]})
 	}
 	escapes['"'], escapes['\\'] = `\"`, `\\`
 	escapes['\b'], escapes['\f'], escapes['\n'], escapes['\r'], escapes['\t'] = `\b`, `\f`, `\n`, `\r`, `\t`
-	for c, escape := range escapes {
-		needed[c] = escape != ""
-	}
-	return escapes, needed
+	return escapes
 }()
 
 // AppendOrder appends the Order form of path. A parent's form is a prefix of

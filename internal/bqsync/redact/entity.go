@@ -45,7 +45,7 @@ func (f *Filter) entity(dst, msg []byte, at *place, in nesting) (_ []byte, left 
 		before := len(dst)
 		switch {
 		case fields.Tag() == propertyTag:
-			dst, err = f.property(dst, fields.Whole(), fields.Content(), at, in)
+			dst, err = f.property(dst, &fields, at, in)
 		case fields.Tag() == keyTag && !isTop:
 			dst, err = f.ownKey(dst, fields.Content(), at)
 		case at.keepsScalars():
@@ -66,8 +66,9 @@ func (f *Filter) entity(dst, msg []byte, at *place, in nesting) (_ []byte, left 
 	return dst, left, nil
 }
 
-func (f *Filter) property(dst, whole, entry []byte, parent *place, in nesting) ([]byte, error) {
-	name, msg, err := wire.SplitProperty(entry)
+func (f *Filter) property(dst []byte, field *wire.Fields, parent *place, in nesting) ([]byte, error) {
+	whole := field.Whole()
+	name, msg, err := field.Property()
 	if err != nil {
 		return dst, err
 	}

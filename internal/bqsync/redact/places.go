@@ -3,6 +3,8 @@ package redact
 import (
 	"bytes"
 	"slices"
+
+	"github.com/kindsync/kindsync/internal/bqsync/wordwise"
 )
 
 const (
@@ -38,6 +40,14 @@ type places struct {
 	root            place
 	count, size     int
 	dropped, hashed []string
+	recent          [512]recentPlace // by the hash of a name
+}
+
+// A recentPlace saves a lookup in a map, which takes longer than the rest of what is done to most properties.
+type recentPlace struct {
+	parent, place *place
+	name          wordwise.Prefix
+	nameBytes     int
 }
 
 func (ps *places) isFull() bool { return ps.count >= maxPlaces || ps.size >= maxPathsText }
@@ -45,11 +55,25 @@ func (ps *places) isFull() bool { return ps.count >= maxPlaces || ps.size >= max
 func (ps *places) tidy() {
 	if ps.isFull() {
 		ps.root, ps.count, ps.size = place{}, 0, 0
+		clear(ps.recent[:])
 	}
 }
 
+// known returns the cached place of a name inside parent, or nil.
+func (ps *places) known(parent *place, name []byte) *place {
+	if len(name) > wordwise.PrefixBytes {
+		return parent.inside[string(name)]
+	}
+	prefix := wordwise.PrefixOf(name)
+	r := &ps.recent[(prefix.Hash(name)+uint64(len(parent.path)))%uint64(len(ps.recent))]
+	if r.place == nil || r.parent != parent || r.name != prefix || r.nameBytes != len(name) {
+		*r = recentPlace{parent, parent.inside[string(name)], prefix, len(name)}
+	}
+	return r.place
+}
+
 func (ps *places) inside(parent *place, name []byte) *place {
-	if p := parent.inside[string(name)]; p != nil {
+	if p := ps.known(parent, name); p != nil {
 		return p
 	}
 	return ps.add(parent, name)
@@ -57,7 +81,7 @@ func (ps *places) inside(parent *place, name []byte) *place {
 
 // insideValue is inside for a name that stands in a string or a blob. It returns nil if the path is too long to judge.
 func (ps *places) insideValue(parent *place, name []byte) *place {
-	if p := parent.inside[string(name)]; p != nil {
+	if p := ps.known(parent, name); p != nil {
 		return p
 	}
 	if len(parent.path)+len(name) > maxPathBytes || bytes.Count(name, []byte(".")) > maxNameDots {

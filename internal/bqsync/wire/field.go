@@ -63,14 +63,13 @@ func (c *cursor) step() bool {
 	return true
 }
 
-// nextShort is next for a field with the given one-byte tag and a one-byte length,
-// and stays put at any other. Most entries and elements are so, and unlike step it inlines.
+// nextShort is a quicker next for a field that shortField reads. It stays put at any other.
 func (c *cursor) nextShort(tag byte) bool {
-	msg, i := c.msg, c.at
-	if len(msg)-i < 2 || msg[i] != tag || msg[i+1] >= 0x80 || len(msg)-i-2 < int(msg[i+1]) {
+	from, end := shortField(c.msg, c.at, tag)
+	if end > len(c.msg) {
 		return false
 	}
-	c.tag, c.from, c.at = uint64(tag), i+2, i+2+int(msg[i+1])
+	c.tag, c.from, c.at = uint64(tag), from, end
 	return true
 }
 
@@ -88,7 +87,7 @@ func (c *cursor) content(tag uint64, from int) bool {
 	c.tag, c.from = tag, from
 	switch tag & 7 {
 	case varint:
-		c.num, n = protowire.ConsumeVarint(rest)
+		c.num, n = consumeVarint(rest)
 	case fixed64:
 		c.num, n = protowire.ConsumeFixed64(rest)
 	case delimited:

@@ -1,6 +1,6 @@
 package wire
 
-import "unicode/utf8"
+import "github.com/kindsync/kindsync/internal/bqsync/wordwise"
 
 // A Key is a Datastore key whose text points into the bytes it was read from.
 type Key struct {
@@ -68,7 +68,7 @@ func (e *Element) read(msg []byte) error {
 // text returns the current field, which must be UTF-8.
 func (c *cursor) text() []byte {
 	b := c.bytes()
-	if !utf8.Valid(b) {
+	if !wordwise.ValidUTF8(b) {
 		c.fail()
 	}
 	return b

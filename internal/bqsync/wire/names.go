@@ -2,13 +2,11 @@ package wire
 
 import (
 	"bytes"
-	"encoding/binary"
-	"hash/maphash"
-	"math/bits"
-	"math/rand/v2"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kindsync/kindsync/internal/bqsync/content"
+	"github.com/kindsync/kindsync/internal/bqsync/wordwise"
 )
 
 // A Reader forgets its names once it has this many, or this much text, so that
@@ -29,12 +27,35 @@ type Name struct {
 	index int32  // scratch, valid for the pass that stamp names
 	stamp uint64 // the last pass that met this name
 
+	// What the Reader has found in the entity that stamp names.
+	valueFrom, valueEnd int
+	links               [2]*Name
+
+	// A name's children are the names of the properties that have been met directly under it.
+	lastChild *Name
+	children  int32
+	isChild   bool
+
 	parent         *Name
 	hash           uint64
-	head, rest     *Name // a dotted name's first segment, and the remainder under it
+	prefix         wordwise.Prefix // of Text
+	head, rest     *Name           // a dotted name's first segment, and the remainder under it
 	dotted         bool
-	checked        bool // it is valid UTF-8
 	judged, isData bool
+}
+
+// The two lists that a name is in.
+const (
+	bySibling = iota // its parent's children
+	byArrival        // the properties of one entity
+)
+
+// adopt makes name a child of n. It reports false if name is not UTF-8.
+func (n *Name) adopt(name *Name) bool {
+	if name.isChild = utf8.Valid(name.Text); name.isChild {
+		name.links[bySibling], n.lastChild, n.children = n.lastChild, name, n.children+1
+	}
+	return name.isChild
 }
 
 // Dotted reports whether name stands for a path: it has dots, and something on
@@ -81,8 +102,6 @@ func (n *Name) writePath(path *strings.Builder) {
 // each new name, and an entity used as a map brings new names all the time.
 type nameTable struct {
 	root    Name
-	seed    maphash.Seed
-	salt    [2]uint64
 	buckets []*Name
 	count   int
 	size    int
@@ -94,12 +113,11 @@ type nameTable struct {
 func (t *nameTable) tidy() {
 	switch {
 	case t.buckets == nil:
-		t.seed, t.buckets = maphash.MakeSeed(), make([]*Name, 64)
-		t.salt = [2]uint64{rand.Uint64(), rand.Uint64()}
+		t.buckets = make([]*Name, 64)
 	case t.count > maxNames || t.size > maxNameText:
-		t.buckets = t.buckets[:min(len(t.buckets), 4*maxNames)]
+		t.buckets = t.buckets[:min(len(t.buckets), 8*maxNames)]
 		clear(t.buckets)
-		t.count, t.size = 0, 0
+		t.root, t.count, t.size = Name{}, 0, 0
 		t.names.reset(4 * maxNames)
 		t.text.reset(4 * maxNameText)
 	}
@@ -108,11 +126,13 @@ func (t *nameTable) tidy() {
 // intern returns the name text under parent. With shared set, text is already
 // in the table's memory.
 func (t *nameTable) intern(parent *Name, text []byte, shared bool) *Name {
-	hash := t.hash(text) + parent.hash*31
+	prefix := wordwise.PrefixOf(text)
+	hash := prefix.Hash(text) + parent.hash*31
 	mask := uint64(len(t.buckets) - 1)
 	at := hash & mask
 	for ; t.buckets[at] != nil; at = (at + 1) & mask {
-		if n := t.buckets[at]; n.hash == hash && n.parent == parent && bytes.Equal(n.Text, text) {
+		if n := t.buckets[at]; n.prefix == prefix && n.parent == parent && len(n.Text) == len(text) &&
+			(len(text) <= wordwise.PrefixBytes || bytes.Equal(n.Text, text)) {
 			return n
 		}
 	}
@@ -121,29 +141,12 @@ func (t *nameTable) intern(parent *Name, text []byte, shared bool) *Name {
 		t.size += len(text)
 	}
 	n := &t.names.take(1)[0]
-	*n = Name{Text: text, parent: parent, hash: hash, dotted: Dotted(text)}
+	*n = Name{Text: text, parent: parent, hash: hash, prefix: prefix, dotted: Dotted(text)}
 	t.buckets[at] = n
-	if t.count++; t.count > len(t.buckets)/3 {
+	if t.count++; t.count > len(t.buckets)/4 {
 		t.grow()
 	}
 	return n
-}
-
-// hash mixes a short name's bytes itself, which takes a fraction of maphash's time.
-func (t *nameTable) hash(text []byte) uint64 {
-	var first, last uint64
-	switch n := len(text); {
-	case n > 16 || n == 0:
-		return maphash.Bytes(t.seed, text)
-	case n >= 8:
-		first, last = binary.LittleEndian.Uint64(text), binary.LittleEndian.Uint64(text[n-8:])
-	case n >= 4:
-		first, last = uint64(binary.LittleEndian.Uint32(text)), uint64(binary.LittleEndian.Uint32(text[n-4:]))
-	default:
-		first, last = uint64(text[0])|uint64(text[n/2])<<8, uint64(text[n-1])
-	}
-	high, low := bits.Mul64(first^t.salt[0], last^t.salt[1]+uint64(len(text)))
-	return high ^ low
 }
 
 func (t *nameTable) grow() {

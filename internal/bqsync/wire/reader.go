@@ -4,13 +4,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"unicode/utf8"
 
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kindsync/kindsync/internal/bqsync/content"
+	"github.com/kindsync/kindsync/internal/bqsync/wordwise"
 )
 
 // maxDepth bounds nested entities and arrays together. Datastore's 20 levels
@@ -22,6 +21,9 @@ const (
 	entryTag   = byte(3<<3 | delimited)
 	elementTag = byte(1<<3 | delimited)
 )
+
+// maxSparseness is how many names a Reader searches through, at most, for each property that it finds.
+const maxSparseness = 4
 
 // keepValues is how many Values' memory a Reader keeps between entities.
 const keepValues = 1 << 15
@@ -146,62 +148,80 @@ func (r *Reader) ReadScalar(v *Value, msg []byte) error {
 	return r.readValue(v, msg, nil, 0)
 }
 
+// readEntity reads the properties in the order of parent's children, whatever order they arrive in. Their types then
+// follow the same sequence in each entity, so the CPU predicts the branches that read and encode them.
 func (r *Reader) readEntity(v *Value, msg []byte, parent *Name, depth int) error {
-	count := 0
-	c := cursor{msg: msg}
-	for c.nextShort(entryTag) || c.next() {
-		switch c.tag {
-		case 3<<3 | delimited:
-			count++
-		case 1<<3 | delimited:
-			if v.Bytes != nil {
-				return errRepeated
-			}
-			v.Bytes = c.bytes()
-			count++
-		}
-	}
-	if c.broken {
-		return ErrMalformed
-	}
 	r.pass++
 	pass := r.pass
-	members := r.values.take(count)
-	v.Items, count = members, 0 // set early, since addOwnKey marks the root's
-	for c = (cursor{msg: msg}); c.nextShort(entryTag) || c.next(); {
-		if c.tag != 3<<3|delimited {
+	name, count, err := r.findProperties(v, msg, parent)
+	if err != nil {
+		return err
+	}
+	// An entity that is used as a map has few of the names met so far, and searching them all would cost too much.
+	order := byArrival
+	if int(parent.children) <= maxSparseness*count {
+		name, order = parent.lastChild, bySibling
+	}
+	v.Items = r.values.take(count + 1)[:count] // with room for the entity's own key
+	for i := 0; i < count; name = name.links[order] {
+		if name.stamp != pass {
 			continue
 		}
-		text, value, err := readEntry(c.bytes())
-		if err != nil {
-			return err
+		if depth == 0 {
+			r.top = int32(i)
 		}
-		name := r.names.intern(parent, text, false)
-		if !name.checked {
-			if name.checked = utf8.Valid(text); !name.checked {
-				return ErrMalformed
+		member, value := &v.Items[i], msg[name.valueFrom:name.valueEnd]
+		if *member = (Value{Name: name, Top: r.top}); !member.readPlain(value) {
+			if err := r.readFields(member, value, depth); err != nil {
+				return err
 			}
 		}
-		if name.stamp == pass {
-			return errRepeated
-		}
-		name.stamp = pass
-		if name.dotted {
-			v.Flags |= dotted
-		}
-		if depth == 0 {
-			r.top = int32(count)
-		}
-		if err := r.readValue(&members[count], value, name, depth); err != nil {
-			return err
-		}
-		count++
+		i++
 	}
-	v.Items = members[:count]
 	if depth > 0 && v.Bytes != nil {
 		return r.addOwnKey(v, parent, pass)
 	}
 	return nil
+}
+
+// findProperties gives v its key. It stamps the name of each property, notes there where its value lies, and links it to the one before.
+func (r *Reader) findProperties(v *Value, msg []byte, parent *Name) (last *Name, count int, err error) {
+	for at := 0; at < len(msg); {
+		text, valueFrom, end := usualEntry(msg, at)
+		valueEnd := end
+		if end > len(msg) {
+			c := cursor{msg: msg, at: at}
+			if !c.step() {
+				return nil, 0, ErrMalformed
+			}
+			if at = c.at; c.tag == 1<<3|delimited {
+				if v.Bytes != nil {
+					return nil, 0, errRepeated
+				}
+				v.Bytes = c.bytes()
+			}
+			if c.tag != 3<<3|delimited {
+				continue
+			}
+			if text, valueFrom, valueEnd, err = anyEntry(msg[:c.at], c.from); err != nil {
+				return nil, 0, err
+			}
+			end = c.at
+		}
+		name := r.names.intern(parent, text, false)
+		if !name.isChild && !parent.adopt(name) {
+			return nil, 0, ErrMalformed
+		}
+		if name.stamp == r.pass {
+			return nil, 0, errRepeated
+		}
+		if name.dotted {
+			v.Flags |= dotted
+		}
+		name.stamp, name.valueFrom, name.valueEnd, name.links[byArrival] = r.pass, valueFrom, valueEnd, last
+		at, last, count = end, name, count+1
+	}
+	return last, count, nil
 }
 
 // addOwnKey makes an embedded entity's key one of its members.
@@ -219,26 +239,33 @@ func (r *Reader) addOwnKey(v *Value, parent *Name, pass uint64) error {
 
 var ownKeyName = []byte(OwnKeyName)
 
-// readEntry reads one entry of the map of properties.
-func readEntry(msg []byte) (name, value []byte, err error) {
-	// Nearly always a short name and then a short value.
-	if len(msg) >= 4 && len(msg) < 0x80 && msg[0] == 1<<3|byte(delimited) {
-		if end := 2 + int(msg[1]); end+2 <= len(msg) && msg[end] == 2<<3|byte(delimited) && end+2+int(msg[end+1]) == len(msg) {
-			return msg[2:end], msg[end+2:], nil
+// usualEntry reads the field at msg[at:] if it is a property with a short name and then a value, as nearly all are.
+// For any other field it returns an end past len(msg).
+func usualEntry(msg []byte, at int) (name []byte, valueFrom, end int) {
+	from, end := shortField(msg, at, entryTag)
+	if end <= len(msg) && from+2 < end && msg[from] == 1<<3|byte(delimited) && msg[from+1] < 0x80 {
+		nameEnd := from + 2 + int(msg[from+1])
+		if valueFrom, valueEnd := shortField(msg, nameEnd, 2<<3|byte(delimited)); valueEnd == end {
+			return msg[from+2 : nameEnd], valueFrom, end
 		}
 	}
-	c := cursor{msg: msg}
+	return nil, 0, len(msg) + 1
+}
+
+// anyEntry reads the entry of the map of properties that fills msg[at:].
+func anyEntry(msg []byte, at int) (name []byte, valueFrom, valueEnd int, err error) {
+	c := cursor{msg: msg, at: at}
 	for c.next() {
 		switch {
 		case c.tag == 1<<3|delimited && name == nil:
 			name = c.bytes()
-		case c.tag == 2<<3|delimited && value == nil:
-			value = c.bytes()
+		case c.tag == 2<<3|delimited && valueEnd == 0:
+			valueFrom, valueEnd = c.from, c.at
 		case c.tag == 1<<3|delimited || c.tag == 2<<3|delimited:
-			return nil, nil, errRepeated
+			return nil, 0, 0, errRepeated
 		}
 	}
-	return name, value, c.err()
+	return name, valueFrom, valueEnd, c.err()
 }
 
 // readPlain reads the commonest Value messages: one short string or one number, and nothing else.
@@ -249,12 +276,22 @@ func (v *Value) readPlain(msg []byte) bool {
 	}
 	switch uint64(msg[0]) {
 	case (17<<3|delimited)&0x7f | 0x80:
-		if len(msg) < 3 || len(msg) >= 3+0x80 || msg[1] != 17>>4 || int(msg[2]) != len(msg)-3 || !utf8.Valid(msg[3:]) {
+		from, end := shortField(msg, 1, 17>>4) // the tag's second byte
+		if end != len(msg) || !wordwise.ValidUTF8(msg[from:]) {
 			return false
 		}
-		v.Kind, v.Bytes = String, msg[3:]
+		v.Kind, v.Bytes = String, msg[from:]
+	case 10<<3 | delimited:
+		if int(msg[1]) != len(msg)-2 || msg[1] >= 0x80 {
+			return false
+		}
+		micros, err := readTime(msg[2:])
+		if err != nil {
+			return false
+		}
+		v.Kind, v.Num = Time, uint64(micros)
 	case 2<<3 | varint:
-		n, size := protowire.ConsumeVarint(msg[1:])
+		n, size := consumeVarint(msg[1:])
 		if size != len(msg)-1 {
 			return false
 		}
@@ -281,6 +318,11 @@ func (r *Reader) readValue(v *Value, msg []byte, name *Name, depth int) error {
 	if v.readPlain(msg) {
 		return nil
 	}
+	return r.readFields(v, msg, depth)
+}
+
+// readFields reads any Value message into v, which has only its Name and Top.
+func (r *Reader) readFields(v *Value, msg []byte, depth int) error {
 	kind, types := Null, 0
 	var inner []byte
 	var unknown uint64
@@ -404,12 +446,9 @@ func (r *Reader) applyMeaning(v *Value) {
 
 // readTime returns a Timestamp message in microseconds, Datastore's precision.
 func readTime(msg []byte) (int64, error) {
-	var seconds, nanos int64
-	if len(msg) > 1 && uint64(msg[0]) == 1<<3|varint { // as a rule, seconds come first
-		if n, size := protowire.ConsumeVarint(msg[1:]); size > 0 {
-			seconds, msg = int64(n), msg[1+size:]
-		}
-	}
+	seconds, msg := cutVarint(msg, 1<<3|byte(varint))
+	nanos, msg := cutVarint(msg, 2<<3|byte(varint))
+	nanos = int64(int32(nanos))
 	c := cursor{msg: msg}
 	for c.next() {
 		switch c.tag {
@@ -423,6 +462,16 @@ func readTime(msg []byte) (int64, error) {
 		return 0, errOutOfBounds
 	}
 	return seconds*1e6 + nanos/1e3, c.err()
+}
+
+// cutVarint takes the first field off msg if it has the given tag. That is quicker than a cursor for fields in their usual order.
+func cutVarint(msg []byte, tag byte) (_ int64, rest []byte) {
+	if len(msg) > 1 && msg[0] == tag {
+		if n, size := consumeVarint(msg[1:]); size > 0 {
+			return int64(n), msg[1+size:]
+		}
+	}
+	return 0, msg
 }
 
 func readPoint(v *Value, msg []byte) error {

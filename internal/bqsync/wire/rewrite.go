@@ -19,7 +19,7 @@ func FieldsOf(msg []byte) Fields { return Fields{c: cursor{msg: msg}} }
 // Next moves to the next field. It returns false at the end of the message, and at a fault.
 func (f *Fields) Next() bool {
 	f.start = f.c.at
-	return f.c.nextShort(entryTag) || f.c.next()
+	return f.c.at < len(f.c.msg) && (f.c.msg[f.c.at] == entryTag && f.c.nextShort(entryTag) || f.c.step())
 }
 
 // Tag returns the field's number and wire type, as protobuf encodes them.
@@ -34,13 +34,17 @@ func (f *Fields) Whole() []byte { return f.c.msg[f.start:f.c.at] }
 // Err returns ErrMalformed if Next stopped at a fault.
 func (f *Fields) Err() error { return f.c.err() }
 
-// SplitProperty returns the name and the Value message in one entry of an entity's properties.
-func SplitProperty(entry []byte) (name, value []byte, err error) {
-	if name, value, err = readEntry(entry); !errors.Is(err, errRepeated) {
-		return name, value, err
+// Property returns the name and the Value message of a field that is one of an entity's properties.
+func (f *Fields) Property() (name, value []byte, err error) {
+	msg := f.c.msg[:f.c.at]
+	if name, from, end := usualEntry(msg, f.start); end == len(msg) {
+		return name, msg[from:], nil
+	}
+	if name, from, end, err := anyEntry(msg, f.c.from); !errors.Is(err, errRepeated) {
+		return name, msg[from:end], err
 	}
 	// The last name counts, and the values merge.
-	c := cursor{msg: entry}
+	c := cursor{msg: f.Content()}
 	for c.next() {
 		switch c.tag {
 		case 1<<3 | delimited:
