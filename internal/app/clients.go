@@ -16,8 +16,10 @@ import (
 	gtransport "google.golang.org/api/transport/grpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/keepalive"
 
+	"github.com/kindsync/kindsync/internal/bqsync/buffers"
 	"github.com/kindsync/kindsync/internal/bqsync/notify"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/config"
@@ -58,6 +60,7 @@ func grpcOptions(emulator string, more ...option.ClientOption) []option.ClientOp
 // bulk suits a connection that moves megabytes a call: it makes fewer system calls and window updates.
 func bulk(more ...option.ClientOption) []option.ClientOption {
 	return append(more,
+		option.WithGRPCDialOption(experimental.WithBufferPool(buffers.Pool)),
 		option.WithGRPCDialOption(grpc.WithReadBufferSize(bulkBufferBytes)),
 		option.WithGRPCDialOption(grpc.WithWriteBufferSize(bulkBufferBytes)),
 		option.WithGRPCDialOption(grpc.WithStaticStreamWindowSize(bulkWindowBytes)),

@@ -33,7 +33,7 @@ const (
 var batching = shipper.Options{
 	Size:       16,
 	Queue:      64,
-	Bytes:      900 << 10, // a request then fits gRPC's pooled 1 MiB buffers
+	Bytes:      900 << 10, // a request then fits a pooled buffer of 1 MiB
 	QueueBytes: 2 << 20,   // one batch in flight, and the next
 	MaxRetries: appendRetries,
 	Timeout:    time.Minute,
@@ -211,10 +211,12 @@ func (k *sink) export(ctx context.Context, batch []*chunk) error {
 		if k.failures >= failuresShown {
 			k.troubled(ctx, "")
 		}
-		k.failures, k.refusals = 0, 0
-		for _, c := range batch {
-			chunks.Put(c)
+		if k.failures == 0 { // gRPC may still be reading the rows of a failed try
+			for _, c := range batch {
+				chunks.Put(c)
+			}
 		}
+		k.failures, k.refusals = 0, 0
 		return nil
 	}
 	if refused, ok := errors.AsType[*warehouse.RefusedError](err); ok {

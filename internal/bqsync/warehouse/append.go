@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"cloud.google.com/go/bigquery/storage/apiv1/storagepb"
+	"github.com/googleapis/gax-go/v2"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -34,32 +36,29 @@ type connection struct {
 	expiry *time.Timer
 }
 
-// Append writes rows and returns once BigQuery has them. After an error they
-// may or may not be there, so appending again can repeat them. The rows'
-// memory is not used after it returns.
+// Append writes rows and returns once BigQuery has them. After an error they may or may not
+// be there, so appending again can repeat them. gRPC may then still be sending them, so the
+// caller must never change their memory. After a success it may.
 func (w *Warehouse) Append(ctx context.Context, table bqname.Ref, descriptor *descriptorpb.DescriptorProto, rows [][]byte) error {
-	data := &storagepb.AppendRowsRequest_ProtoData{Rows: &storagepb.ProtoRows{SerializedRows: rows}}
-	request := &storagepb.AppendRowsRequest{
-		WriteStream: fmt.Sprintf("projects/%s/datasets/%s/tables/%s/streams/_default", table.Project, table.Dataset, table.Table),
-		Rows:        &storagepb.AppendRowsRequest_ProtoRows{ProtoRows: data},
-	}
+	stream := fmt.Sprintf("projects/%s/datasets/%s/tables/%s/streams/_default", table.Project, table.Dataset, table.Table)
 	conn := w.idle.take(table)
 	var streamCtx context.Context
+	var schema *storagepb.ProtoSchema
 	if conn == nil {
-		conn = &connection{table: table}
+		conn, schema = &connection{table: table}, &storagepb.ProtoSchema{ProtoDescriptor: descriptor}
 		streamCtx, conn.close = context.WithCancel(metadata.AppendToOutgoingContext(context.Background(),
-			"x-goog-request-params", "write_stream="+url.QueryEscape(request.WriteStream)))
-		data.WriterSchema = &storagepb.ProtoSchema{ProtoDescriptor: descriptor}
+			"x-goog-request-params", "write_stream="+url.QueryEscape(stream)))
 	}
 	stopWatching := context.AfterFunc(ctx, conn.close)
-	var err error
-	if conn.stream == nil {
-		conn.stream, err = w.writer.AppendRows(streamCtx)
+	request, err := newAppendRequest(stream, schema, rows)
+	if err == nil && conn.stream == nil {
+		conn.stream, err = w.writer.AppendRows(streamCtx, gax.WithGRPCOptions(grpc.ForceCodecV2(appendCodec{})))
 	}
 	if err == nil {
 		err = conn.exchange(request)
 	}
 	if stopWatching() && err == nil {
+		request.recycle()
 		w.idle.put(conn)
 		return nil
 	}
@@ -70,9 +69,9 @@ func (w *Warehouse) Append(ctx context.Context, table bqname.Ref, descriptor *de
 	return w.explainAppend(ctx, table, err, rows)
 }
 
-func (c *connection) exchange(request *storagepb.AppendRowsRequest) error {
-	// When Send meets a closed stream, Recv has the reason.
-	if err := c.stream.Send(request); err != nil && !errors.Is(err, io.EOF) {
+func (c *connection) exchange(request *appendRequest) error {
+	// When SendMsg meets a closed stream, Recv has the reason.
+	if err := c.stream.SendMsg(request); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	response, err := c.stream.Recv()

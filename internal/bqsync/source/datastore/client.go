@@ -129,20 +129,21 @@ func (r *Reader) invoke(ctx context.Context, method string, request proto.Messag
 	}
 	ctx = metadata.AppendToOutgoingContext(ctx, "google-cloud-resource-prefix", resource, "x-goog-request-params", routing)
 
-	backoff := gax.Backoff{Initial: 50 * time.Millisecond, Max: 5 * time.Second}
-	for attempt := 1; ; attempt++ {
-		out := replies.Get().(*reply)
-		callCtx, cancel := context.WithTimeout(ctx, callTimeout)
-		err := r.client.Conn.Invoke(callCtx, method, request, out,
-			grpc.ForceCodecV2(rawCodec{}), grpc.MaxCallRecvMsgSize(maxReplyBytes))
-		cancel()
-		if err == nil {
-			return out, nil
-		}
-		if attempt == callAttempts || !worthRetrying(method, err) || gax.Sleep(ctx, backoff.Pause()) != nil {
-			return nil, err
-		}
+	out, attempts := replies.Get().(*reply), 0
+	call := func(ctx context.Context, _ gax.CallSettings) error {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		attempts++
+		return r.client.Conn.Invoke(ctx, method, request, out, grpc.ForceCodecV2(rawCodec{}), grpc.MaxCallRecvMsgSize(maxReplyBytes))
 	}
+	err := gax.Invoke(ctx, call, gax.WithRetry(func() gax.Retryer {
+		return gax.OnErrorFunc(gax.Backoff{Initial: 50 * time.Millisecond, Max: 5 * time.Second},
+			func(err error) bool { return attempts < callAttempts && worthRetrying(method, err) })
+	}))
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 func worthRetrying(method string, err error) bool {

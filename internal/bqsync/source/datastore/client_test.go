@@ -18,11 +18,12 @@ type slowClock struct {
 	since time.Time
 }
 
-func (c slowClock) Invoke(_ context.Context, _ string, _, out any, _ ...grpc.CallOption) (err error) {
-	out.(*reply).wire, err = proto.Marshal(&datastorepb.RunQueryResponse{Batch: &datastorepb.QueryResultBatch{
+func (c slowClock) Invoke(_ context.Context, _ string, _, out any, _ ...grpc.CallOption) error {
+	wire, err := proto.Marshal(&datastorepb.RunQueryResponse{Batch: &datastorepb.QueryResultBatch{
 		MoreResults: datastorepb.QueryResultBatch_NO_MORE_RESULTS,
 		ReadTime:    timestamppb.New(time.Now().Add(-min(time.Since(c.since), time.Second))),
 	}})
+	out.(*reply).wire = &wire
 	return err
 }
 

@@ -88,9 +88,9 @@ func (r *Reader) count(ctx context.Context, namespace string, q *datastorepb.Que
 	if err != nil {
 		return 0, r.explain(ctx, err)
 	}
-	defer replies.Put(out)
+	defer out.recycle()
 	response := new(datastorepb.RunAggregationQueryResponse)
-	if err := proto.Unmarshal(out.wire, response); err != nil {
+	if err := proto.Unmarshal(*out.wire, response); err != nil {
 		return 0, err
 	}
 	var count int64

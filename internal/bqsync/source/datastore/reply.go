@@ -2,7 +2,6 @@ package datastore
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
@@ -10,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/kindsync/kindsync/internal/bqsync/buffers"
 	"github.com/kindsync/kindsync/internal/bqsync/source"
 )
 
@@ -41,19 +41,25 @@ func keyAt(message []byte, path ...protowire.Number) (*datastorepb.Key, error) {
 	return key, proto.Unmarshal(message, key)
 }
 
+// A reply is the bytes of a response, and the entities in them.
 type reply struct {
-	wire     []byte
+	wire     *[]byte // from buffers.Pool
 	entities [][]byte
 }
 
-func (r *reply) recycle() { replies.Put(r) }
-
 var replies = sync.Pool{New: func() any { return new(reply) }}
+
+func (r *reply) recycle() {
+	buffers.Pool.Put(r.wire)
+	r.wire = nil
+	clear(r.entities) // so that they do not keep the buffer from the collector
+	replies.Put(r)
+}
 
 // rawCodec marshals requests as usual and leaves replies as bytes.
 type rawCodec struct{}
 
-func (rawCodec) Name() string { return "proto" }
+func (rawCodec) Name() string { return buffers.CodecName }
 
 func (rawCodec) Marshal(v any) (mem.BufferSlice, error) {
 	wire, err := proto.Marshal(v.(proto.Message))
@@ -62,8 +68,8 @@ func (rawCodec) Marshal(v any) (mem.BufferSlice, error) {
 
 func (rawCodec) Unmarshal(data mem.BufferSlice, v any) error {
 	out := v.(*reply)
-	out.wire = slices.Grow(out.wire[:0], data.Len())[:data.Len()]
-	data.CopyTo(out.wire)
+	out.wire = buffers.Pool.Get(data.Len())
+	data.CopyTo(*out.wire)
 	return nil
 }
 
@@ -91,7 +97,7 @@ func lift(values [][]byte, message []byte, field protowire.Number, rest proto.Me
 }
 
 func (r *reply) queryBatch() (batch, error) {
-	parts, err := lift(nil, r.wire, runQueryBatchField, nil)
+	parts, err := lift(nil, *r.wire, runQueryBatchField, nil)
 	if err != nil {
 		return batch{}, err
 	}
@@ -107,7 +113,7 @@ func (r *reply) queryBatch() (batch, error) {
 
 func (r *reply) lookupPage() (page source.Page, deferred []*datastorepb.Key, err error) {
 	rest := new(datastorepb.LookupResponse)
-	if r.entities, err = lift(r.entities[:0], r.wire, lookupFoundField, rest); err != nil {
+	if r.entities, err = lift(r.entities[:0], *r.wire, lookupFoundField, rest); err != nil {
 		return source.Page{}, nil, err
 	}
 	page = source.Page{Entities: r.entities, Recycle: r.recycle}
