@@ -13,6 +13,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/app"
 	"github.com/kindsync/kindsync/internal/config"
+	"github.com/kindsync/kindsync/internal/gcpace"
 	"github.com/kindsync/kindsync/internal/logging"
 )
 
@@ -33,6 +34,7 @@ func main() {
 		os.Exit(2)
 	}
 	slog.SetDefault(logging.New(os.Stderr, c.Project))
+	gcpace.Start()
 	if err := serve(c); err != nil {
 		slog.Error("the service stopped", "error", err)
 		os.Exit(1)
