@@ -122,7 +122,7 @@ func (e *Encoder) appendValue(dst []byte, c *column, v *wire.Value) []byte {
 			return dst
 		}
 	}
-	return wire.AppendVarint(dst, c.tag, v.Num)
+	return appendVarint(dst, c.tag, v.Num)
 }
 
 func (e *Encoder) appendOtherKind(dst []byte, c *column, v *wire.Value) []byte {

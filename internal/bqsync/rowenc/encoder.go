@@ -85,13 +85,13 @@ func (e *Encoder) Append(dst, entityResult []byte) ([]byte, error) {
 	}
 	if e.needsColumns {
 		e.tally.needsColumns++
-		return wire.AppendVarint(dst[:marker], tags.op, OpNeedsColumns), nil
+		return appendVarint(dst[:marker], tags.op, OpNeedsColumns), nil
 	}
 	if dst = e.appendOverflow(dst); len(dst) > limit {
 		dst = e.appendOutsize(dst[:head], members, limit-head)
 	}
 	e.count()
-	return wire.AppendVarint(dst, tags.op, OpRow), nil
+	return appendVarint(dst, tags.op, OpRow), nil
 }
 
 // count adds the row at hand to the report.
@@ -117,7 +117,7 @@ func (e *Encoder) count() {
 // AppendDelete appends the OpDelete marker of a complete key to dst.
 func (e *Encoder) AppendDelete(dst []byte, key *datastorepb.Key) []byte {
 	dst = e.appendIdentity(dst, []byte(key.GetPartitionId().GetNamespaceId()), keypath.Elements(key))
-	return wire.AppendVarint(dst, e.plan.system.op, OpDelete)
+	return appendVarint(dst, e.plan.system.op, OpDelete)
 }
 
 // Profile returns what the entities hold that need new columns or do not fit provisional ones, or nil if there are none.
@@ -150,9 +150,9 @@ func (e *Encoder) appendIdentity(dst, namespace []byte, path []wire.Element) []b
 	if last := &path[len(path)-1]; len(last.Name) > 0 {
 		dst = wire.AppendBytes(dst, tags.name, last.Name)
 	} else {
-		dst = wire.AppendVarint(dst, tags.id, uint64(last.ID))
+		dst = appendVarint(dst, tags.id, uint64(last.ID))
 	}
-	return wire.AppendVarint(dst, tags.timestamp, e.readTime)
+	return appendVarint(dst, tags.timestamp, e.readTime)
 }
 
 // observe profiles the entity at hand. It leaves out the members that Extend

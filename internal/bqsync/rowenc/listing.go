@@ -91,11 +91,11 @@ func (l Lister) Append(dst, entityResult []byte) ([]byte, error) {
 	dst = wire.AppendBytes(dst, listedNamespace, r.Key.Namespace)
 	dst = appendKeyText(dst, listedKey, r.Key.Path)
 	dst = appendVersion(dst, listedVersion, listedUpdated, r)
-	dst = wire.AppendVarint(dst, listedStamped, protowire.EncodeBool(l.Stamp != ""))
+	dst = appendVarint(dst, listedStamped, protowire.EncodeBool(l.Stamp != ""))
 	switch v := findPath(&r.Root, l.Stamp); {
 	case v == nil:
 	case v.Kind == wire.Integer || v.Kind == wire.Time:
-		dst = wire.AppendVarint(dst, listedInt, v.Num)
+		dst = appendVarint(dst, listedInt, v.Num)
 	case v.Kind == wire.Double:
 		dst = appendFixed64(dst, listedFloat, v.Num)
 	case v.Kind == wire.String || v.Kind == wire.Blob && utf8.Valid(v.Bytes): // an index may give a string as bytes
