@@ -137,7 +137,7 @@ func (e *Encoder) appendOtherKind(dst []byte, c *column, v *wire.Value) []byte {
 			return appendFixed64(dst, c.tag, math.Float64bits(f))
 		}
 		e.spill(v, reasonRounding)
-	case v.Kind == wire.Double && c.widens:
+	case c.widenFor.Has(v.Kind):
 		e.needsColumns = true
 	case !wire.Typed.Has(v.Kind):
 		e.spill(v, untyped(v))

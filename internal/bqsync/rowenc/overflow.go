@@ -5,8 +5,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/klauspost/compress/zlib"
-
+	"github.com/kindsync/kindsync/internal/bqsync/content"
 	"github.com/kindsync/kindsync/internal/bqsync/keypath"
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
@@ -77,15 +76,12 @@ func (e *Encoder) appendOutsize(dst []byte, members []wire.Value, room int) []by
 	if row := e.appendOverflow(dst); len(row)-start <= room {
 		return row
 	}
-	var packed bytes.Buffer
-	w := zlib.NewWriter(&packed)
-	_, _ = w.Write(e.appendSpilled(nil)) // a Buffer takes everything
-	_ = w.Close()
+	packed := new(content.Deflater).Deflate(nil, e.appendSpilled(nil), content.Zlib)
 	for _, v := range e.spilled {
 		e.reasons[v.Top] = reasonPacked
 	}
 	dst, start = wire.Begin(dst, e.plan.system.overflow)
-	dst = appendBase64(append(dst, `{"`+packedName+`":{"blobValue":`...), packed.Bytes())
+	dst = appendBase64(append(dst, `{"`+packedName+`":{"blobValue":`...), packed)
 	return wire.End(append(dst, `,"meaning":22}}`...), start)
 }
 

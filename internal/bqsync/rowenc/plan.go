@@ -68,10 +68,8 @@ type column struct {
 	kind     wire.Kind // wire.Odd for JSON
 	repeated bool
 	numeric  bool // it holds integers, which are written as text
-	// What Extend would change: Integer to Double, and a lone value to an array
-	// if it met these kinds in one.
-	widens    bool
-	repeatFor wire.Kinds
+	// Extend would widen the column if it met a kind in widenFor, and make it REPEATED if it met an array of one in repeatFor.
+	widenFor, repeatFor wire.Kinds
 	// ballot numbers the provisional columns from 1, in the order of schema.Recount. It is 0 for the others.
 	ballot    int
 	fields    *level
@@ -109,7 +107,9 @@ func (p *Plan) compile(from *schema.Level, skip int, mutable bool) (*level, erro
 		if c.kind == wire.Odd && (f.Type != bigquery.JSONFieldType || f.Repeated) {
 			return nil, fmt.Errorf("column %s: cannot write type %s", f.Name, f.Type)
 		}
-		c.widens = mutable && c.kind == wire.Integer && !c.numeric
+		if mutable {
+			c.widenFor = f.WidensFor()
+		}
 		if mutable && f.Provisional {
 			c.repeatFor = schema.Family(c.kind)
 		}

@@ -47,7 +47,7 @@ func (ch *Changes) compare(old, extended Level, parent []string) {
 			}
 			continue
 		}
-		widened := was.Kind() == wire.Integer && c.Kind() == wire.Double
+		widened := Widens(was.Type, c.Type)
 		if was.Name != c.Name || Label(was.Property) != Label(c.Property) || was.Repeated && !c.Repeated || was.Kind() != c.Kind() && !widened {
 			ch.retype(path)
 			continue

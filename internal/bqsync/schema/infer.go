@@ -81,8 +81,14 @@ func (c *Column) reshape(n *node, unzipped bool) {
 	if c.Provisional && n.arrays(unzipped)&Family(kind) != 0 {
 		c.Repeated = true
 	}
-	if c.Type == bigquery.IntegerFieldType && (n.lone.Has(wire.Double) || c.Repeated && n.listed.Has(wire.Double)) {
-		c.Type = bigquery.FloatFieldType
+	met := n.lone
+	if c.Repeated {
+		met |= n.listed
+	}
+	for wider := range wire.Array {
+		if (met & c.WidensFor()).Has(wider) {
+			c.Type = kindTypes[wider].typ
+		}
 	}
 }
 

@@ -121,6 +121,21 @@ func Family(k wire.Kind) wire.Kinds {
 	return 1 << k
 }
 
+// Widens reports whether a published column may change from one type to the other and keep its values.
+func Widens(from, to bigquery.FieldType) bool {
+	return from == bigquery.IntegerFieldType && to == bigquery.FloatFieldType
+}
+
+// WidensFor returns the kinds of value that make c widen to their own type.
+func (c *Column) WidensFor() (kinds wire.Kinds) {
+	for kind, t := range kindTypes {
+		if Widens(c.Type, t.typ) {
+			kinds |= 1 << kind
+		}
+	}
+	return kinds
+}
+
 // Top returns the top level, which is empty if s is nil.
 func (s *Schema) Top() Level {
 	if s == nil {
