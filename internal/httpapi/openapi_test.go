@@ -300,3 +300,18 @@ func TestOpenAPIDescribesRealReplies(t *testing.T) {
 
 	wantDocumented(t, "routes with no reply checked", []string{"GET /admin"}, slices.Collect(maps.Keys(checker.unseen)))
 }
+
+func TestAWrongMethodIsToldTheRightOnes(t *testing.T) {
+	router := routerAlone(t, dynamodb.NewInDynamoDB(nil, "", "", "", "", "", ""))
+	for path, want := range map[string]string{
+		"/kv":               "GET, PUT, DELETE",
+		"/chats/messages/1": "GET, HEAD, PATCH, DELETE",
+	} {
+		request, reply := httptest.NewRequest(http.MethodPost, "http://127.0.0.1"+path, nil), httptest.NewRecorder()
+		request.RemoteAddr = "127.0.0.1:1"
+		router.ServeHTTP(reply, request)
+		if got := reply.Header().Get("Allow"); reply.Code != http.StatusMethodNotAllowed || got != want {
+			t.Errorf("POST %s: status %d with Allow %q, want 405 with %q", path, reply.Code, got, want)
+		}
+	}
+}
