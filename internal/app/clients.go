@@ -23,6 +23,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/notify"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/config"
+	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
 const (
@@ -71,12 +72,13 @@ func bulk(more ...option.ClientOption) []option.ClientOption {
 // Connect makes the clients. They dial when they are first used.
 func Connect(ctx context.Context, c config.Config) (_ *Clients, err error) {
 	all := new(Clients)
+	asDatastore, asTasks := option.WithGRPCDialOption(web.NameBackend("Datastore")), option.WithGRPCDialOption(web.NameBackend("Cloud Tasks"))
 	databases := map[string]*datastore.Client{}
 	for _, database := range []string{c.SourceDatabase, c.StateDatabase, c.KVDatabase} {
 		if databases[database] == nil {
 			databases[database] = open(all, &err, func() (*datastore.Client, error) {
 				return datastore.NewClientWithDatabase(ctx, c.Project, database,
-					grpcOptions(c.DatastoreEmulator, option.WithGRPCDialOption(runstate.DialOption()),
+					grpcOptions(c.DatastoreEmulator, asDatastore, option.WithGRPCDialOption(runstate.DialOption()),
 						option.WithGRPCDialOption(grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes))))...)
 			})
 		}
@@ -84,12 +86,14 @@ func Connect(ctx context.Context, c config.Config) (_ *Clients, err error) {
 	all.App, all.State, all.KV = databases[c.SourceDatabase], databases[c.StateDatabase], databases[c.KVDatabase]
 	all.Source = open(all, &err, func() (gtransport.ConnPool, error) {
 		return gtransport.DialPool(ctx, grpcOptions(c.DatastoreEmulator,
-			bulk(option.WithEndpoint(datastoreEndpoint), option.WithScopes(datastore.ScopeDatastore))...)...)
+			bulk(asDatastore, option.WithEndpoint(datastoreEndpoint), option.WithScopes(datastore.ScopeDatastore))...)...)
 	})
 	all.Storage = open(all, &err, func() (*storage.BigQueryWriteClient, error) {
 		return storage.NewBigQueryWriteClient(ctx, grpcOptions(c.BigQueryStorageEmulator, bulk()...)...)
 	})
-	all.Tasks = open(all, &err, func() (*cloudtasks.Client, error) { return cloudtasks.NewClient(ctx, grpcOptions(c.TasksEmulator)...) })
+	all.Tasks = open(all, &err, func() (*cloudtasks.Client, error) {
+		return cloudtasks.NewClient(ctx, grpcOptions(c.TasksEmulator, asTasks)...)
+	})
 	all.Topics = notify.NewTopics(c, grpcOptions(c.PubSubEmulator)...)
 	all.closers = append(all.closers, all.Topics)
 

@@ -151,3 +151,17 @@ func BenchmarkPages(b *testing.B) {
 		})
 	}
 }
+
+func TestPagesNameABackendThatRefuses(t *testing.T) {
+	e := sandboxtest.Start(t, sandboxtest.Options{})
+	e.Backends.Datastore.Intercept(func(context.Context, string, proto.Message) error {
+		return status.Error(codes.PermissionDenied, "no access to hunter2")
+	})
+	for _, path := range []string{"/admin/runs", tablePath(e)} {
+		shown := visit(e, path).want(http.StatusServiceUnavailable, "A call to Datastore failed (PermissionDenied)", "press “Check again” on the overview")
+		if strings.Contains(textOf(shown.root), "hunter2") {
+			t.Errorf("%s shows the backend's own message, which can quote data", path)
+		}
+	}
+	visit(e, "/admin").wantIn("tables", "A call to Datastore failed (PermissionDenied)")
+}

@@ -165,7 +165,7 @@ func (p *Params) OneOf(name string, choices ...string) string {
 
 // Bool returns a switch. A bare name is refused: taking ?dryRun for false would start a real run.
 func (p *Params) Bool(name string) bool {
-	if p.values.Has(name) && len(p.All(name)) == 0 {
+	if p.values.Has(name) && strings.TrimSpace(p.String(name)) == "" {
 		p.Fail(problem.BadParameter(name, "it has no value", fmt.Sprintf("Write %s=true or %[1]s=false.", name)))
 	}
 	return parsed(p, name, "true or false", func(s string) (bool, bool) {

@@ -62,7 +62,7 @@ func Explain(r *http.Request, err error) *Refusal {
 	if transient, ok := errors.AsType[*problem.Transient](err); ok {
 		return Refuse(http.StatusServiceUnavailable, transient.Message, transient.Remedy+" The service's log and /preflight give the cause.")
 	}
-	return Refuse(http.StatusServiceUnavailable, "a backend call failed",
+	return Refuse(http.StatusServiceUnavailable, describeFailure(err),
 		"Try again. If it keeps failing, call /preflight and read the service's log.")
 }
 
