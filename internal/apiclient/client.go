@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"cloud.google.com/go/auth"
-	"github.com/cenkalti/backoff/v5"
+	"github.com/googleapis/gax-go/v2"
 )
 
 const (
@@ -114,25 +114,29 @@ func (c *Client) strangeReply(why string) *Error {
 	return &Error{Problem: Problem{Message: fmt.Sprintf("the reply of %s is not Kindsync's: %s", c.address, why), Remedy: checkAddress}}
 }
 
-func (c *Client) do(ctx context.Context, request call) ([]byte, error) {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 10*time.Second
-	told := c.retrying == nil
-	return backoff.Retry(ctx, func() ([]byte, error) {
-		body, err := c.once(ctx, request)
-		if err != nil && ctx.Err() != nil {
-			return nil, ctx.Err()
+// do makes a call, and retries it while it fails temporarily.
+func (c *Client) do(ctx context.Context, request call) (body []byte, err error) {
+	giveUp, retried := time.Now().Add(cmp.Or(request.patience, callPatience)), false
+	shouldRetry := func(err error) bool {
+		failure, _ := errors.AsType[*Error](err)
+		if failure == nil || !failure.temporary || time.Now().After(giveUp) {
+			return false
 		}
-		if failure, ok := errors.AsType[*Error](err); ok && !failure.temporary {
-			return nil, backoff.Permanent(err)
-		}
-		return body, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(cmp.Or(request.patience, callPatience)), backoff.WithNotify(func(err error, _ time.Duration) {
-		if !told {
-			told = true
+		if !retried && c.retrying != nil {
 			c.retrying(err)
 		}
+		retried = true
+		return true
+	}
+	err = gax.Invoke(ctx, func(ctx context.Context, _ gax.CallSettings) (err error) {
+		if body, err = c.once(ctx, request); err != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		return err
+	}, gax.WithRetry(func() gax.Retryer {
+		return gax.OnErrorFunc(gax.Backoff{Initial: 200 * time.Millisecond, Max: 15 * time.Second, Multiplier: 1.5}, shouldRetry)
 	}))
+	return body, err
 }
 
 func (c *Client) once(ctx context.Context, request call) ([]byte, error) {

@@ -3,11 +3,11 @@ package kv
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 	"unicode/utf8"
 
 	"cloud.google.com/go/datastore"
+	"github.com/googleapis/gax-go/v2"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
@@ -179,16 +179,10 @@ func (s *Store) transact(ctx context.Context, body func(*datastore.Transaction) 
 // retryAborted repeats call while Datastore aborts it, which means that it had no effect.
 func retryAborted(ctx context.Context, call func() error) error {
 	start := time.Now()
-	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
-		err := call()
-		aborted := errors.Is(err, datastore.ErrConcurrentTransaction) || status.Code(err) == codes.Aborted
-		if !aborted || time.Since(start) > contentionLimit {
-			return err
-		}
-		select {
-		case <-time.After(rand.N(backoff)):
-		case <-ctx.Done():
-			return errors.Join(ctx.Err(), err)
-		}
-	}
+	return gax.Invoke(ctx, func(context.Context, gax.CallSettings) error { return call() }, gax.WithRetry(func() gax.Retryer {
+		return gax.OnErrorFunc(gax.Backoff{Initial: firstBackoff, Max: maxBackoff}, func(err error) bool {
+			aborted := errors.Is(err, datastore.ErrConcurrentTransaction) || status.Code(err) == codes.Aborted
+			return aborted && time.Since(start) <= contentionLimit
+		})
+	}))
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
-	"github.com/kindsync/kindsync/internal/parallel"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -27,14 +27,12 @@ func (c Checker) useDynamoDB(ctx context.Context) []Check {
 	mirrored, err := c.DynamoDB.Mirrored(ctx)
 	tables := slices.Compact(slices.Sorted(slices.Values(slices.Concat(mirrored, c.Config.DynamoDBSourceTables))))
 	checks := make([]Check, 1+len(tables))
-	probes := []func() error{func() error { checks[0] = judgeAWS(chatTablesCheck, c.DynamoDB.ProbeChats(ctx)); return nil }}
+	var group sync.WaitGroup
+	group.Go(func() { checks[0] = judgeAWS(chatTablesCheck, c.DynamoDB.ProbeChats(ctx)) })
 	for i, table := range tables {
-		probes = append(probes, func() error {
-			checks[1+i] = judgeAWS("DynamoDB source "+table, c.DynamoDB.ProbeSource(ctx, table))
-			return nil
-		})
+		group.Go(func() { checks[1+i] = judgeAWS("DynamoDB source "+table, c.DynamoDB.ProbeSource(ctx, table)) })
 	}
-	_ = parallel.Do(probes...)
+	group.Wait()
 	if err != nil {
 		checks = append(checks, judge(mirroredListCheck, err, remedies{api: datastoreAPI, project: c.Config.Project}))
 	}

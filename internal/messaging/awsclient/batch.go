@@ -30,20 +30,26 @@ type Item = map[string]types.AttributeValue
 
 // BatchGet returns the items that exist among any number of distinct keys, in no set order.
 func BatchGet(ctx context.Context, client *dynamodb.Client, table string, keys []Item, strong bool) ([]Item, error) {
-	batches := slices.Collect(slices.Chunk(keys, keysPerBatch))
-	items := make([][]Item, len(batches))
+	return ReadAll(ctx, slices.Collect(slices.Chunk(keys, keysPerBatch)), func(ctx context.Context, batch []Item) ([]Item, error) {
+		return GetBatch(ctx, client, map[string][]Item{table: batch}, strong)
+	})
+}
+
+// ReadAll calls read for each part, ParallelReads at a time, and joins the results in order. The first error cancels the rest.
+func ReadAll[Part, Row any](ctx context.Context, parts []Part, read func(context.Context, Part) ([]Row, error)) ([]Row, error) {
+	rows := make([][]Row, len(parts))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(ParallelReads)
-	for i, batch := range batches {
+	for i, part := range parts {
 		group.Go(func() (err error) {
-			items[i], err = GetBatch(ctx, client, map[string][]Item{table: batch}, strong)
+			rows[i], err = read(ctx, part)
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return slices.Concat(items...), nil
+	return slices.Concat(rows...), nil
 }
 
 // GetBatch is BatchGet for at most 100 keys, given by table. It asks again for unprocessed keys, which are unread rather than absent.

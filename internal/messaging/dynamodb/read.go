@@ -7,7 +7,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kindsync/kindsync/internal/messaging/awsclient"
 )
@@ -167,19 +166,7 @@ func queryMessages[R any, P rowPointer[R]](ctx context.Context, s *store, table,
 		}
 		spans[len(spans)-1].to = pastPrefix(prefix(id))
 	}
-	rows := make([][]R, len(spans))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(awsclient.ParallelReads)
-	for i, sp := range spans {
-		group.Go(func() (err error) {
-			rows[i], err = query[R, P](ctx, s, sp)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return slices.Concat(rows...), nil
+	return awsclient.ReadAll(ctx, spans, func(ctx context.Context, sp span) ([]R, error) { return query[R, P](ctx, s, sp) })
 }
 
 func sortedSet(ids []uint64) []uint64 { return slices.Compact(slices.Sorted(slices.Values(ids))) }
