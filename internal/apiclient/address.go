@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// An Address is where a service answers. It is plain HTTP only on loopback.
+// An Address is the URL of a service. Only a loopback address may use plain HTTP.
 type Address struct{ scheme, host, hostname string }
 
 // ParseAddress reads a service's URL. Without a scheme it is HTTP on loopback, and HTTPS elsewhere.
@@ -38,7 +38,7 @@ func ParseAddress(text string) (Address, error) {
 
 const exampleURL = "https://kindsync-123456789012.europe-west1.run.app"
 
-// String is also the audience of the service's ID tokens.
+// String returns the URL, which is also the audience of the service's ID tokens.
 func (a Address) String() string { return a.scheme + "://" + a.host }
 
 // IsLoopback reports whether the service is on this machine, where it needs no sign-in.
@@ -50,7 +50,7 @@ func (a Address) IsLoopback() bool {
 // cloudRunHost matches both of a service's names: SERVICE-NUMBER.REGION.run.app and SERVICE-HASH-REGION.a.run.app.
 var cloudRunHost = regexp.MustCompile(`^([a-z0-9-]+)-(?:[0-9]+\.[a-z0-9-]{2,}|[a-z0-9]+-[a-z]+\.a)\.run\.app$`)
 
-// Operator returns the account that `make deploy` makes for people to call this service as.
+// Operator returns the service account that `make deploy` creates for people to impersonate when they call this service.
 func (a Address) Operator(project string) string {
 	service := "kindsync"
 	if match := cloudRunHost.FindStringSubmatch(a.hostname); match != nil {

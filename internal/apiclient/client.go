@@ -1,5 +1,5 @@
-// Package apiclient calls Kindsync's HTTP API. It signs in, repeats calls that fail for a
-// passing reason, and waits for runs. It imports nothing of the service.
+// Package apiclient calls Kindsync's HTTP API. It signs in, retries calls that fail temporarily, and waits for runs. It
+// imports none of the service's packages.
 package apiclient
 
 import (
@@ -24,8 +24,8 @@ import (
 const (
 	// callTimeout is just over Cloud Run's own limit on a request.
 	callTimeout = 11 * time.Minute
-	// callPatience is how long a call that keeps failing is repeated.
-	callPatience = time.Minute
+	// callRetryLimit is how long a call that keeps failing is retried.
+	callRetryLimit = time.Minute
 )
 
 // Options say how to reach a service. A loopback address needs none of them.
@@ -33,11 +33,11 @@ type Options struct {
 	Operator  string // the account to call as
 	SignIn    SignIn
 	Transport http.RoundTripper
-	// Retrying hears of the first failure of a call that will be repeated.
+	// Retrying, if it is set, is called with the first failure of each call that is going to be retried.
 	Retrying func(error)
 }
 
-// A Client calls one service. A method's error is an *Error, or else the context's.
+// A Client calls one service. Its methods return either an *Error or the context's error.
 type Client struct {
 	address  Address
 	operator string
@@ -65,12 +65,12 @@ func New(address Address, o Options) (*Client, error) {
 
 // A call is a request that is safe to repeat.
 type call struct {
-	method, path      string
-	query             url.Values
-	body              []byte
-	contentType       string
-	idempotencyKey    string
-	timeout, patience time.Duration // zero for the defaults
+	method, path        string
+	query               url.Values
+	body                []byte
+	contentType         string
+	idempotencyKey      string
+	timeout, retryLimit time.Duration // zero for the defaults
 }
 
 func form(path string, parameters url.Values) call {
@@ -80,7 +80,7 @@ func form(path string, parameters url.Values) call {
 // encode writes a space as %20, since the service refuses a + that could be part of a pattern.
 func encode(values url.Values) string { return strings.ReplaceAll(values.Encode(), "+", "%20") }
 
-// A Reply keeps the service's JSON whole, with the fields that this client does not know.
+// A Reply keeps the service's JSON as it was sent, including fields that this client does not know.
 type Reply struct {
 	JSON json.RawMessage `json:"-"`
 }
@@ -104,19 +104,19 @@ func fetch[T any, P reply[T]](ctx context.Context, c *Client, request call) (*T,
 func decode[T any, P reply[T]](c *Client, body []byte) (*T, error) {
 	value := new(T)
 	if err := json.Unmarshal(body, value); err != nil {
-		return nil, c.strangeReply(err.Error())
+		return nil, c.unexpectedReply(err.Error())
 	}
 	P(value).keep(body)
 	return value, nil
 }
 
-func (c *Client) strangeReply(why string) *Error {
-	return &Error{Problem: Problem{Message: fmt.Sprintf("the reply of %s is not Kindsync's: %s", c.address, why), Remedy: checkAddress}}
+func (c *Client) unexpectedReply(why string) *Error {
+	return &Error{Problem: Problem{Message: fmt.Sprintf("the reply from %s is not a Kindsync reply: %s", c.address, why), Remedy: checkAddress}}
 }
 
 // do makes a call, and retries it while it fails temporarily.
 func (c *Client) do(ctx context.Context, request call) (body []byte, err error) {
-	giveUp, retried := time.Now().Add(cmp.Or(request.patience, callPatience)), false
+	giveUp, retried := time.Now().Add(cmp.Or(request.retryLimit, callRetryLimit)), false
 	shouldRetry := func(err error) bool {
 		failure, _ := errors.AsType[*Error](err)
 		if failure == nil || !failure.temporary || time.Now().After(giveUp) {
@@ -174,7 +174,8 @@ func (c *Client) once(ctx context.Context, request call) ([]byte, error) {
 	return body, nil
 }
 
-// networkError is final for an address that has never answered, which is most likely wrong.
+// networkError describes a failed connection. It is retried only if the address has answered before, because an address
+// that never has is probably wrong.
 func (c *Client) networkError(cause error) *Error {
 	if wrapper, ok := errors.AsType[*url.Error](cause); ok {
 		cause = wrapper.Err

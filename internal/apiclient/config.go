@@ -14,7 +14,7 @@ type Dataset struct{ Project, ID string }
 
 func (d Dataset) String() string { return d.Project + ":" + d.ID }
 
-// Parameters names the dataset as a request does. They are empty for the zero Dataset.
+// Parameters returns the request parameters that name the dataset, or none for the zero Dataset.
 func (d Dataset) Parameters() url.Values {
 	if d == (Dataset{}) {
 		return url.Values{}
@@ -39,7 +39,8 @@ type Plan struct {
 	Error *Problem
 }
 
-// Destination returns the dataset as the service read it from the file. An old project's ID has a colon of its own.
+// Destination returns the dataset that the service read from the file. It splits at the last colon, because a
+// domain-scoped project ID contains one too.
 func (p *Plan) Destination() Dataset {
 	colon := strings.LastIndexByte(p.Dataset, ':')
 	return Dataset{Project: p.Dataset[:max(colon, 0)], ID: p.Dataset[colon+1:]}
@@ -78,7 +79,7 @@ func (c *Client) putConfig(ctx context.Context, file []byte, query url.Values) (
 		}
 	}
 	if err == nil && plan.Dataset == "" {
-		return nil, c.strangeReply("it is not a plan")
+		return nil, c.unexpectedReply("it is not a plan")
 	}
 	return plan, err
 }
@@ -92,7 +93,7 @@ func (c *Client) Pull(ctx context.Context, dataset Dataset, asJSON bool) ([]byte
 	return c.do(ctx, call{method: http.MethodGet, path: "/config", query: query})
 }
 
-// Release lets requests change a dataset's settings again.
+// Release detaches a dataset from its settings file, so that requests can change its settings again.
 func (c *Client) Release(ctx context.Context, dataset Dataset) (*Reply, error) {
 	return fetch[Reply](ctx, c, call{method: http.MethodDelete, path: "/config", query: dataset.Parameters()})
 }

@@ -25,7 +25,7 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// errorOf explains a reply that is no success. It may come from Cloud Run or a proxy, and not the service.
+// errorOf turns an unsuccessful reply into an Error. The reply may come from Cloud Run or a proxy instead of the service.
 func errorOf(address Address, response *http.Response, body []byte) *Error {
 	status := response.StatusCode
 	e := &Error{status: status, body: body,
@@ -38,7 +38,7 @@ func errorOf(address Address, response *http.Response, body []byte) *Error {
 	e.Message = fmt.Sprintf("%s answered %d %s", address, status, http.StatusText(status))
 	switch {
 	case e.temporary:
-		e.Remedy = "Try again. If it lasts, read the service's logs."
+		e.Remedy = "Try again. If it keeps failing, read the service's logs."
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		e.Remedy = "Check that the address is the API's, and that the operator account has the role run.invoker on it."
 	case status < http.StatusBadRequest:

@@ -15,7 +15,7 @@ const (
 // Ended reports whether the state is final.
 func (s State) Ended() bool { return s == Done || s == Failed || s == Cancelled }
 
-// A Run has the fields of the API's run that people are shown. The API's description explains each.
+// A Run holds the fields of a run that the client shows. openapi.yaml describes each of them.
 type Run struct {
 	Reply
 	ID, Table, Kind string
@@ -75,7 +75,7 @@ type ColumnFindings struct {
 	Causes map[string]int64
 }
 
-// A ChildRun is one kind's part of a run over every kind.
+// A ChildRun is the run for one kind within a kind=* run.
 type ChildRun struct {
 	Kind, Table, Run string
 	State            State
@@ -97,7 +97,7 @@ type ErasedTable struct {
 	Error                                       *Problem
 }
 
-// A Remainder is a copy that an erase cannot reach.
+// A Remainder is a copy of the data that an erase cannot remove.
 type Remainder struct {
 	What  string
 	Until time.Time
@@ -112,7 +112,7 @@ type Cost struct {
 	Assumptions, Warnings               []string
 }
 
-// An Estimate is the answer to a dry run. That of an erase has Erasure.
+// An Estimate is the answer to a dry run. Erasure is set only for an erase.
 type Estimate struct {
 	Reply
 	Cost

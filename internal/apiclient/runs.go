@@ -23,22 +23,23 @@ const (
 
 const (
 	pollTimeout = time.Minute
-	// pollPatience is how long a wait goes on without any answer.
-	pollPatience = time.Hour
-	// holdWindow keeps a request from being repeated long after its settings were checked.
-	holdWindow = 10 * time.Minute
+	// pollRetryLimit is how long Wait goes on when the service does not answer.
+	pollRetryLimit = time.Hour
+	// longPollWindow is how long after Start the request may be sent again with wait=true. It keeps a request from being
+	// repeated long after its settings were checked.
+	longPollWindow = 10 * time.Minute
 	// childrenAtOnce bounds the calls that fetch the kinds' runs.
 	childrenAtOnce = 8
 )
 
-// A Started run remembers its request, with which Wait hears of its end at once.
+// A Started is a run and the request that started it. Wait repeats the request to learn at once when the run ends.
 type Started struct {
 	*Run
 	request call
 	at      time.Time
 }
 
-// Start starts one run, however often the request has to be sent.
+// Start starts a run. An idempotency key keeps retries from starting a second one.
 func (c *Client) Start(ctx context.Context, route Route, parameters url.Values) (Started, error) {
 	request := form(string(route), parameters)
 	request.idempotencyKey = rand.Text()
@@ -70,12 +71,12 @@ func (c *Client) Cancel(ctx context.Context, id string) (*Run, error) {
 func (c *Client) fetchRun(ctx context.Context, request call) (*Run, error) {
 	run, err := fetch[Run](ctx, c, request)
 	if err == nil && (run.ID == "" || run.State == "") {
-		return nil, c.strangeReply("it is not a run")
+		return nil, c.unexpectedReply("it is not a run")
 	}
 	return run, err
 }
 
-// Children returns the run of each of parent.Kinds, in order, with nil for a kind that has none.
+// Children returns the run of each of parent.Kinds, in order. It has nil for each kind whose run has not succeeded.
 func (c *Client) Children(ctx context.Context, parent *Run) ([]*Run, error) {
 	runs := make([]*Run, len(parent.Kinds))
 	group, ctx := errgroup.WithContext(ctx)
@@ -92,9 +93,9 @@ func (c *Client) Children(ctx context.Context, parent *Run) ([]*Run, error) {
 func (c *Client) Wait(ctx context.Context, started Started, watch func(*Run)) (*Run, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	ended := c.hold(ctx, started)
+	ended := c.longPoll(ctx, started)
 	poll := runCall(started.ID)
-	poll.patience = pollPatience
+	poll.retryLimit = pollRetryLimit
 	run, phaseBegan := started.Run, time.Now()
 	for !run.State.Ended() {
 		watch(run)
@@ -116,11 +117,11 @@ func (c *Client) Wait(ctx context.Context, started Started, watch func(*Run)) (*
 	return run, nil
 }
 
-// hold sends the run's request again with wait=true. Its idempotency key gets the same run, and the
-// service answers when that ends. The answer only hurries the next poll, so a failure does no harm.
-func (c *Client) hold(ctx context.Context, started Started) <-chan struct{} {
+// longPoll sends the run's request again with wait=true. The idempotency key selects the same run, and the service
+// answers when that run ends. The answer only brings the next poll forward, so a failure does no harm.
+func (c *Client) longPoll(ctx context.Context, started Started) <-chan struct{} {
 	answered := make(chan struct{}, 1)
-	if started.State.Ended() || time.Since(started.at) > holdWindow {
+	if started.State.Ended() || time.Since(started.at) > longPollWindow {
 		return answered
 	}
 	started.request.query = url.Values{"wait": {"true"}}

@@ -26,7 +26,7 @@ func (c *Client) authorize(ctx context.Context, request *http.Request) error {
 	}
 	token, err := c.tokens.Token(ctx)
 	if err != nil {
-		// Once a call has been made, a failure to renew may pass, unless Google has revoked the login.
+		// Once the service has been reached, a failure to renew the token is retried, unless Google has revoked the login.
 		login, fromLogin := errors.AsType[*auth.Error](err)
 		return c.signInError(err, c.reached.Load() && (!fromLogin || login.Temporary()))
 	}
@@ -38,6 +38,6 @@ func (c *Client) signInError(cause error, temporary bool) *Error {
 	return &Error{temporary: temporary, Problem: Problem{
 		Message: "could not sign in as " + c.operator + ": " + strings.Join(strings.Fields(cause.Error()), " "),
 		Remedy: "Run `gcloud auth application-default login` with an account that is in the deployment's OPERATORS. " +
-			"If the service is in another project than the dataset, name its operator account with --operator.",
+			"If the service and the dataset are in different projects, name the service's operator account with --operator.",
 	}}
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A Table is one that the service follows.
+// A Table is a table that the service syncs.
 type Table struct {
 	Reply
 	Table, Kind, State, Every, Run string
@@ -19,7 +19,7 @@ type Table struct {
 // IsCurrent reports whether the table needs nobody's attention.
 func (t *Table) IsCurrent() bool { return t.State == "ok" }
 
-// Tables lists a dataset's tables, or with the zero Dataset all of them. maxAge may be empty.
+// Tables lists a dataset's tables, or every table if dataset is the zero Dataset. maxAge may be empty.
 func (c *Client) Tables(ctx context.Context, dataset Dataset, maxAge string) ([]*Table, error) {
 	query := dataset.Parameters()
 	if maxAge != "" {

@@ -17,7 +17,7 @@ import (
 	"github.com/kindsync/kindsync/internal/cli/report"
 )
 
-// A Process is all that a command takes from its surroundings.
+// A Process holds everything that a command needs from the operating system, so that tests can replace it.
 type Process struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -37,18 +37,18 @@ type session struct {
 	code     ExitCode
 }
 
-// Run carries out a command line. When ctx ends it stops waiting, and leaves runs to go on.
+// Run carries out a command line. When ctx ends, Run stops waiting, but any runs that it has started continue.
 func Run(ctx context.Context, p Process, args []string) ExitCode {
 	stdout := &checkedWriter{w: p.Stdout}
 	s := &session{Process: p, out: report.Printer{W: stdout}}
 	s.progress = &report.Progress{W: p.Stderr, Width: func() int { return s.terminalWidth(p.Stderr) }}
 	root := s.rootCommand()
-	root.SetArgs(append([]string{}, args...)) // cobra takes nil for os.Args
+	root.SetArgs(append([]string{}, args...)) // cobra would replace a nil slice with os.Args
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
 	if command, err := root.ExecuteContextC(ctx); err != nil {
-		s.json = s.json || slices.Contains(args, "--json") // parsing may have stopped before it
-		s.fail(explain(err, command.CommandPath()))
+		s.json = s.json || slices.Contains(args, "--json") // parsing may have failed before it reached --json
+		s.fail(asFailure(err, command.CommandPath()))
 	}
 	if stdout.err != nil {
 		s.json = false
@@ -108,20 +108,20 @@ func (s *session) show(document []byte, text func()) error {
 	return nil
 }
 
-// fail reports a failure and lets the command go on. The first one gives the exit code, unless a signal follows.
+// fail reports a failure without stopping the command. The first failure sets the exit code, unless an interrupt follows.
 func (s *session) fail(f *failure) {
 	s.progress.Clear()
 	report.Printer{W: s.Stderr}.Problem("kindsync", &f.Problem)
 	if s.json && !f.shown {
-		_ = s.out.JSON(marshal(map[string]apiclient.Problem{"error": f.Problem})) // it is valid
+		_ = s.out.JSON(marshal(map[string]apiclient.Problem{"error": f.Problem})) // marshal returns valid JSON
 	}
 	if s.code == OK || f.code == Interrupted {
 		s.code = f.code
 	}
 }
 
-// explain gives any error its exit code. Those that are no call's and no verdict are faults of the command line.
-func explain(err error, command string) *failure {
+// asFailure gives any error an exit code. An error that comes neither from the API nor from a result is a usage error.
+func asFailure(err error, command string) *failure {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f
 	}

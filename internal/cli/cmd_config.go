@@ -41,7 +41,7 @@ func (s *session) applyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "apply",
 		Short: "Store the file's settings",
-		Long:  "Store the file's settings, whole or not at all, and show the plan.\nA change that publishes more or destroys rows needs --force.",
+		Long:  "Store all of the file's settings, or none of them, and show the plan.\nA change that publishes more data or destroys rows needs --force.",
 		Example: `  kindsync apply
   kindsync apply --sync
   kindsync apply -f staging.yaml --force`,
@@ -69,7 +69,7 @@ func (s *session) applyCommand() *cobra.Command {
 	}
 	addExplainFlag(command.Flags(), &explain)
 	command.Flags().BoolVar(&force, "force", false, "allow changes that publish more or destroy rows")
-	command.Flags().BoolVar(&sync, "sync", false, "then sync the file's tables, and wait for that")
+	command.Flags().BoolVar(&sync, "sync", false, "also sync the file's tables, and wait until that has ended")
 	return command
 }
 
@@ -80,7 +80,8 @@ func noFileArgument(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// connectWithFile is connect for a command that sends the file, which alone says where it applies.
+// connectWithFile connects and reads the settings file. Only the file says which dataset it applies to, so a --project
+// or --dataset that disagrees with it is refused.
 func (s *session) connectWithFile() (*apiclient.Client, []byte, error) {
 	t := &s.target
 	file, err := s.readFile()
@@ -102,7 +103,7 @@ func (s *session) pullCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "pull",
 		Short:   "Print a dataset's settings as a file",
-		Long:    "Print the settings that the service holds for a dataset, as a file that changes nothing when it is applied.",
+		Long:    "Print the settings that the service holds for a dataset, in the form of a settings file.\nApplying that file changes nothing.",
 		Example: "  kindsync pull --project shop --dataset datastore > kindsync.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -131,7 +132,7 @@ func (s *session) releaseCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "release",
 		Short:   "Let requests change a dataset's settings again",
-		Long:    "Release a dataset from its file, so that requests may change its settings again.",
+		Long:    "Detach a dataset from its settings file. Its settings and schedules stay as they are,\nand requests may change them again.",
 		Example: "  kindsync release",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -18,9 +18,10 @@ func (s *session) eraseCommand() *cobra.Command {
 	var options runOptions
 	command := &cobra.Command{
 		Use:   "erase KEY...",
-		Short: "Remove entities from every table, log and archive",
-		Long: "Remove the keys' rows, kept rows, recent changes and past versions, in every dataset. Delete the entities\n" +
-			"in Datastore first. On a terminal it shows what would go and asks; elsewhere it needs --yes.",
+		Short: "Remove deleted entities from every table and view",
+		Long: "Remove the entities from every dataset: their rows, any rows that deletes=keep has kept, and their entries\n" +
+			"in the live and history views. Delete the entities in Datastore first.\n" +
+			"On a terminal, the command shows what it would remove and asks you to confirm. Elsewhere it needs --yes.",
 		Example: `  kindsync erase '["Customer",42]' --descendants
   kindsync erase '["User","kim"]' '["User","lee"]' --namespace eu --yes`,
 		Args: cobra.MinimumNArgs(1),
@@ -30,11 +31,11 @@ func (s *session) eraseCommand() *cobra.Command {
 	parameters.text("database", "database", "the `ID` of the keys' database")
 	parameters.toggle("descendants", "descendants", "true", "also erase every entity below the keys")
 	options.addStartFlags(command.Flags(), "show what would be removed, and remove nothing")
-	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask for confirmation")
 	command.RunE = func(command *cobra.Command, keys []string) error {
 		asks := !yes && !options.dryRun
 		if asks && !s.canAsk() {
-			return failf(Refused, "Pass --yes, or --dry-run to see what would go.", "erasing cannot be undone, and there is no terminal to ask on")
+			return failf(Refused, "Pass --yes, or --dry-run to see what would be removed.", "erasing cannot be undone, and there is no terminal to ask on")
 		}
 		if s.target.dataset != "" {
 			return failf(Refused, "Leave out --dataset.", "an erase covers every dataset")
@@ -65,7 +66,7 @@ func (s *session) confirmErase(ctx context.Context, client *apiclient.Client, re
 	fmt.Fprint(s.Stderr, "\nThis cannot be undone. Type yes to erase: ")
 	answered := make(chan string, 1)
 	go func() {
-		answer, _ := bufio.NewReader(s.Stdin).ReadString('\n') // no answer is a no
+		answer, _ := bufio.NewReader(s.Stdin).ReadString('\n') // a failed read counts as no
 		answered <- answer
 	}()
 	select {

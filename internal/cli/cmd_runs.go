@@ -11,7 +11,7 @@ func (s *session) waitCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "wait RUN...",
 		Short: "Wait for runs that have already started",
-		Long:  "Wait until the runs have ended, and exit as the command that started them would have.",
+		Long:  "Wait until the runs have ended. The exit code is the one that the command which started them would have given.",
 		Example: `  run=$(kindsync sync Order --no-wait)
   kindsync wait "$run" && dbt build`,
 		Args: cobra.MinimumNArgs(1),
@@ -53,8 +53,8 @@ func (s *session) cancelCommand() *cobra.Command {
 				if err == nil {
 					continue
 				}
-				// A run that has ended meanwhile must not keep the others going.
-				f := explain(err, command.CommandPath())
+				// Go on to cancel the other runs if one is refused, for example because it has just ended.
+				f := asFailure(err, command.CommandPath())
 				if f.code != Refused {
 					return f
 				}

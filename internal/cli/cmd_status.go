@@ -16,8 +16,8 @@ func (s *session) statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status [KIND...]",
 		Short: "Show whether tables are current",
-		Long: "Show the state of the kinds' tables, or with no kind of all the dataset's. If no dataset is named, it shows\n" +
-			"every table. It exits with 5 if a table is not current, or there is none.",
+		Long: "Show the state of the named kinds' tables. With no kind, show every table of the dataset. With no dataset\n" +
+			"either, show every table. The exit code is 5 if a table is not current, or if there is no table.",
 		Example: `  kindsync status
   kindsync status Order --max-age 2h && dbt build`,
 		ValidArgsFunction: s.completeKinds,
@@ -56,7 +56,7 @@ func (s *session) statusCommand() *cobra.Command {
 	return command
 }
 
-// statusScope returns the zero Dataset for every table.
+// statusScope returns the dataset to show, or the zero Dataset if every table is to be shown.
 func (s *session) statusScope(all bool) (apiclient.Dataset, error) {
 	if all {
 		return apiclient.Dataset{}, nil

@@ -17,7 +17,7 @@ func (s *session) syncCommand() *cobra.Command {
 	command, parameters, _ := s.kindsCommand(apiclient.Sync, &cobra.Command{
 		Use:   "sync [KIND...]",
 		Short: "Make tables equal to their kinds",
-		Long:  "Sync the kinds, or with no kind the whole dataset, and wait until the runs have ended.",
+		Long:  "Sync the named kinds, and wait until the runs have ended. With no kind, sync the whole dataset.",
 		Example: `  kindsync sync
   kindsync sync Order Customer && dbt build
   kindsync sync Order --full --max-reads 2000000
@@ -34,11 +34,11 @@ func (s *session) verifyCommand() *cobra.Command {
 	command, parameters, options := s.kindsCommand(apiclient.Verify, &cobra.Command{
 		Use:   "verify [KIND...]",
 		Short: "Check tables against Datastore",
-		Long:  "Count the missing, extra and stale rows of the kinds' tables, or with no kind of the whole dataset.\nIt exits with 4 if any are left.",
+		Long:  "Count the missing, extra and stale rows in the named kinds' tables. With no kind, check the whole dataset.\nThe exit code is 4 if rows differ and were not repaired.",
 		Example: `  kindsync verify Order
   kindsync verify --deep --repair`,
 	})
-	parameters.toggle("deep", "deep", "true", "find stale rows too, for one billed read of each entity")
+	parameters.toggle("deep", "deep", "true", "also find stale rows, which bills one read for each entity")
 	parameters.toggle("repair", "repair", "true", "sync the keys that differ")
 	parameters.caps()
 	options.addAllowExpectedFlag(command.Flags())
@@ -49,7 +49,7 @@ func (s *session) compareCommand() *cobra.Command {
 	command, parameters, options := s.kindsCommand(apiclient.Compare, &cobra.Command{
 		Use:   "compare [KIND...]",
 		Short: "Check tables against those loaded from an export",
-		Long:  "Compare the kinds' tables, or with no kind all of them, with tables that `bq load` has made.\nIt exits with 4 if any row differs.",
+		Long:  "Compare the named kinds' tables with tables that `bq load` has made from an export. With no kind, compare\nthe whole dataset. The exit code is 4 if any row differs.",
 		Example: `  kindsync compare Order --with shop:backup.Order --as-of 2027-01-04T02:00:00Z
   kindsync compare --with backup --allow-expected`,
 	})
@@ -59,7 +59,7 @@ func (s *session) compareCommand() *cobra.Command {
 	return command
 }
 
-// kindsCommand completes a command that starts a run for each of its arguments.
+// kindsCommand adds the flags and the action of a command that starts one run for each kind in its arguments.
 func (s *session) kindsCommand(route apiclient.Route, command *cobra.Command) (*cobra.Command, parameterFlags, *runOptions) {
 	parameters, options := newParameterFlags(command.Flags()), new(runOptions)
 	parameters.source()

@@ -28,7 +28,8 @@ func (s *session) completeKinds(command *cobra.Command, given []string, prefix s
 	return kindsToOffer(tables, given, prefix), cobra.ShellCompDirectiveNoFileComp
 }
 
-// kindsToOffer leaves out a name that a terminal could take for a command, or that a completion script would expand.
+// kindsToOffer returns the kinds that start with prefix. It leaves out names that hold control characters, or characters
+// that a completion script would expand.
 func kindsToOffer(tables []*apiclient.Table, given []string, prefix string) (kinds []string) {
 	for _, t := range tables {
 		plain := report.Escape(t.Kind) == t.Kind && !strings.ContainsAny(t.Kind, "$`")

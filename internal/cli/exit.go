@@ -40,7 +40,7 @@ const exitCodeHelp = `Exit codes:
 type failure struct {
 	apiclient.Problem
 	code  ExitCode
-	shown bool // the JSON that was printed already tells of it
+	shown bool // the JSON on the standard output already shows it
 }
 
 func (f *failure) Error() string { return f.Message }
@@ -49,7 +49,7 @@ func failf(code ExitCode, remedy, format string, args ...any) *failure {
 	return &failure{code: code, Problem: apiclient.Problem{Message: fmt.Sprintf(format, args...), Remedy: remedy}}
 }
 
-// verdictf is failf for a result that has been shown.
+// verdictf is failf for a failure that the printed result already shows.
 func verdictf(code ExitCode, remedy, format string, args ...any) *failure {
 	f := failf(code, remedy, format, args...)
 	f.shown = true

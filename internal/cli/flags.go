@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// errEmpty stops an unset shell variable from lifting a cap, or from choosing the default file or dataset.
+// errEmpty refuses an empty flag. Otherwise an unset shell variable would remove a limit, or select the default file or dataset.
 var errEmpty = errors.New("it is empty")
 
 func textFlag(flags *pflag.FlagSet, into *string, name, shorthand, usage string) {
@@ -22,13 +22,13 @@ func textFlag(flags *pflag.FlagSet, into *string, name, shorthand, usage string)
 	})
 }
 
-// parameterFlags gathers flags as the parameters of a request. The service judges their values.
+// parameterFlags collects flags as the parameters of a request. The service validates their values.
 type parameterFlags struct {
 	flags  *pflag.FlagSet
 	values url.Values
 }
 
-// ownParameters are those that the client sets, each with the way to ask for it.
+// ownParameters maps each parameter that --set may not give to the flag or argument that gives it.
 var ownParameters = map[string]string{
 	"project": "--project", "dataset": "--dataset", "kind": "an argument", "key": "an argument", "wait": "--no-wait", "dryRun": "--dry-run",
 }
@@ -56,7 +56,7 @@ func (p parameterFlags) add(parameter, value string) error {
 	return nil
 }
 
-// text adds a flag whose value is the parameter's.
+// text adds a flag that passes its value on as the parameter.
 func (p parameterFlags) text(flag, parameter, usage string) {
 	p.flags.Func(flag, usage, func(value string) error { return p.add(parameter, value) })
 }
@@ -72,16 +72,16 @@ func (p parameterFlags) toggle(flag, parameter, value, usage string) {
 	})
 }
 
-// caps adds the flags that bound a run which changes rows.
+// caps adds the flags that limit what a run may read and delete.
 func (p parameterFlags) caps() {
-	p.text("max-reads", "maxReads", "fail, with the table unchanged, past `N` billed Datastore reads")
-	p.text("max-deletes", "maxDeletes", "fail, with the table unchanged, past `N` deleted rows")
-	p.text("discard-kept", "discardKept", "allow `N` kept rows or past versions to be removed")
+	p.text("max-reads", "maxReads", "fail, with the table unchanged, if the run needs more than `N` billed Datastore reads")
+	p.text("max-deletes", "maxDeletes", "fail, with the table unchanged, if the run would delete more than `N` rows")
+	p.text("discard-kept", "discardKept", "allow the run to remove up to `N` rows that deletes=keep or history holds")
 }
 
-// source adds the flags that choose a table and what it mirrors.
+// source adds the flags that choose a table and its source.
 func (p parameterFlags) source() {
 	p.text("namespace", "namespace", "a namespace's `NAME`, (default), or * for all; may be repeated")
 	p.text("database", "database", "the source database's `ID`")
-	p.text("table", "table", "the table's `NAME`, if it is not the kind's")
+	p.text("table", "table", "the table's `NAME`, if it differs from the kind's name")
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/kindsync/kindsync/internal/apiclient"
 )
 
-// runOptions say how to start runs, and how to judge them.
+// runOptions say how to start runs, and which results count as success.
 type runOptions struct{ dryRun, noWait, explain, allowExpected bool }
 
 func (o *runOptions) addStartFlags(flags *pflag.FlagSet, dryRunUsage string) {
@@ -28,7 +28,7 @@ func (o *runOptions) addAllowExpectedFlag(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.allowExpected, "allow-expected", false, "exit with 0 if each difference has a harmless cause, such as a later write")
 }
 
-// submit starts a run for each request, and then waits for them all. One that is refused does not hold the others back.
+// submit starts a run for each request, and then waits for them all. If one request is refused, the others still go ahead.
 func (s *session) submit(ctx context.Context, client *apiclient.Client, route apiclient.Route, requests []url.Values, o runOptions) error {
 	var runs []apiclient.Started
 	for _, request := range requests {
@@ -45,7 +45,7 @@ func (s *session) submit(ctx context.Context, client *apiclient.Client, route ap
 		if err == nil {
 			continue
 		}
-		f := explain(err, "kindsync")
+		f := asFailure(err, "kindsync")
 		if f.code != Refused {
 			return leftRunning(f, runs)
 		}
@@ -85,7 +85,7 @@ func (s *session) await(ctx context.Context, client *apiclient.Client, runs []ap
 			err = s.show(run.JSON, func() { s.out.Run(run, children) })
 		}
 		if err != nil {
-			return leftRunning(explain(err, "kindsync"), runs[i:])
+			return leftRunning(asFailure(err, "kindsync"), runs[i:])
 		}
 		if f := judgeRun(run, children, o.allowExpected); f != nil {
 			s.fail(f)
@@ -94,7 +94,7 @@ func (s *session) await(ctx context.Context, client *apiclient.Client, runs []ap
 	return nil
 }
 
-// leftRunning adds to a failure how to get back to the runs that the command has stopped following.
+// leftRunning adds to a failure's remedy the commands that wait for, or cancel, the runs that are still going.
 func leftRunning(f *failure, runs []apiclient.Started) *failure {
 	if len(runs) == 0 {
 		return f

@@ -51,7 +51,7 @@ func (s *session) readFile() (_ []byte, err error) {
 	return t.file, err
 }
 
-// datasetIn reads only the file's destination. The service judges the rest.
+// datasetIn reads only the project and the dataset from a settings file. The service validates the rest.
 func datasetIn(file []byte) (apiclient.Dataset, error) {
 	var top struct{ Project, Dataset string }
 	err := yaml.Unmarshal(file, &top)
@@ -73,13 +73,13 @@ func (s *session) namedDataset() (apiclient.Dataset, error) {
 	}
 	written, err := datasetIn(file)
 	if err != nil {
-		return flags, failf(Refused, "Mend the file, or give --project and --dataset.",
+		return flags, failf(Refused, "Correct the file, or give --project and --dataset.",
 			"cannot read the project and the dataset from %s: %s", t.fileName(), oneLine(err.Error()))
 	}
 	return apiclient.Dataset{Project: cmp.Or(t.project, written.Project), ID: cmp.Or(t.dataset, written.ID)}, nil
 }
 
-// dataset returns the destination, which the command needs.
+// dataset returns the destination, or an error if the project or the dataset is not named.
 func (s *session) dataset() (apiclient.Dataset, error) {
 	d, err := s.namedDataset()
 	if err == nil && (d.Project == "" || d.ID == "") {
@@ -99,7 +99,7 @@ func (s *session) connect() (*apiclient.Client, error) {
 	}
 	address, err := apiclient.ParseAddress(text)
 	if err != nil {
-		return nil, failf(Refused, "Mend --url or "+urlVariable+".", "%v", err)
+		return nil, failf(Refused, "Correct --url or "+urlVariable+".", "%v", err)
 	}
 	operator := cmp.Or(s.target.operator, s.Getenv(operatorVariable))
 	if operator == "" && !address.IsLoopback() {

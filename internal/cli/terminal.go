@@ -8,7 +8,7 @@ import (
 	"golang.org/x/term"
 )
 
-// usualWidth is for a terminal that does not say.
+// usualWidth is assumed for a terminal that does not report its width.
 const usualWidth = 80
 
 func isTerminal(file *os.File) bool { return file != nil && term.IsTerminal(int(file.Fd())) }

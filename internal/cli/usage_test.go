@@ -56,11 +56,11 @@ func TestABadCommandLineSendsNothing(t *testing.T) {
 func TestAnythingButTheServiceIsNoSuccess(t *testing.T) {
 	t.Parallel()
 	for want, handler := range map[string]http.HandlerFunc{
-		"is not Kindsync's": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>Sign in</html>")) },
-		"it is not a run":   func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("{}")) },
-		"run.invoker":       func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) },
-		"404 Not Found":     http.NotFound,
-		"no answer from":    nil,
+		"is not a Kindsync reply": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>Sign in</html>")) },
+		"it is not a run":         func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("{}")) },
+		"run.invoker":             func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) },
+		"404 Not Found":           http.NotFound,
+		"no answer from":          nil,
 	} {
 		server := httptest.NewServer(handler)
 		if handler == nil {

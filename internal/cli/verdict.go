@@ -7,7 +7,7 @@ import (
 	"github.com/kindsync/kindsync/internal/apiclient"
 )
 
-// judgeRun returns nil if a script may go on after the run. children holds the run, or nil, of each of its kinds.
+// judgeRun returns the failure that an ended run amounts to, or nil. children is as Client.Children returns it.
 func judgeRun(run *apiclient.Run, children []*apiclient.Run, allowExpected bool) *failure {
 	switch {
 	case run.State == apiclient.Cancelled:
@@ -19,30 +19,31 @@ func judgeRun(run *apiclient.Run, children []*apiclient.Run, allowExpected bool)
 	case run.Erasure != nil && len(run.Erasure.StillExist) > 0:
 		return verdictf(NotErased, "Delete the entities in Datastore, and erase again.", "some of the keys are still in Datastore, so their current rows stay")
 	}
-	if rows := unmended(run, children, allowExpected); rows > 0 {
+	if rows := unrepaired(run, children, allowExpected); rows > 0 {
 		return verdictf(Differences, "", "%s differs (rows: %d)", run.Table, rows)
 	}
 	return nil
 }
 
-// unmended counts the rows that still differ after a run. A parent also counts kinds that have no table, which no repair makes.
-func unmended(run *apiclient.Run, children []*apiclient.Run, allowExpected bool) int64 {
-	if mends(run) {
+// unrepaired counts the rows that still differ after a run. A kind=* run's total includes kinds that have no table. A
+// repair does not create those tables, so only what its children have repaired is subtracted.
+func unrepaired(run *apiclient.Run, children []*apiclient.Run, allowExpected bool) int64 {
+	if repairs(run) {
 		return 0
 	}
 	rows := differences(run.Findings, allowExpected)
 	for _, child := range children {
-		if child != nil && mends(child) {
+		if child != nil && repairs(child) {
 			rows -= differences(child.Findings, allowExpected)
 		}
 	}
 	return rows
 }
 
-// mends reports whether a run syncs what it finds. A repair becomes a full run if its table needs one.
-func mends(run *apiclient.Run) bool { return run.Mode == "repair" || run.Mode == "full" }
+// repairs reports whether a run syncs the differences that it finds. A repair becomes a full run if its table needs a rewrite.
+func repairs(run *apiclient.Run) bool { return run.Mode == "repair" || run.Mode == "full" }
 
-// expectedCauses are those of a comparison that are no fault of the table.
+// expectedCauses are the causes, in a comparison with an export, that do not mean that the table is wrong.
 var expectedCauses = []string{"changedSinceExport", "cutAt64KB", "excluded", "hashed"}
 
 func differences(f *apiclient.Findings, allowExpected bool) int64 {

@@ -24,7 +24,7 @@ func TestUnmended(t *testing.T) {
 		"a kind that has no table":    {run("kinds", findings{Missing: 5, ChangedSinceLastRun: 2}), []*apiclient.Run{run("repair", findings{Missing: 2, ChangedSinceLastRun: 2})}, 3, 3},
 		"a kind's run is not at hand": {run("kinds", findings{Extra: 2}), []*apiclient.Run{nil}, 2, 2},
 	} {
-		if got, unexpected := unmended(tc.run, tc.children, false), unmended(tc.run, tc.children, true); got != tc.want || unexpected != tc.unexpected {
+		if got, unexpected := unrepaired(tc.run, tc.children, false), unrepaired(tc.run, tc.children, true); got != tc.want || unexpected != tc.unexpected {
 			t.Errorf("%s: %d rows and %d unexpected, want %d and %d", name, got, unexpected, tc.want, tc.unexpected)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/kindsync/kindsync/internal/apiclient"
 )
 
-// samplesShown is for each table. --json has them all.
+// samplesShown is how many sample keys are printed for each table. --json prints them all.
 const samplesShown = 10
 
 func (p Printer) findings(run *apiclient.Run, children []*apiclient.Run) {

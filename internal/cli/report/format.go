@@ -57,13 +57,13 @@ func modeBy(mode, updatedField string) string {
 // tableName takes the project and the dataset off a table's ID. A table's own name has no dot.
 func tableName(id string) string { return id[strings.LastIndexByte(id, '.')+1:] }
 
-// notes gathers sentences about tables, so that one which many tables share is said once.
+// notes collects sentences about tables, so that a sentence which applies to many tables is printed once.
 type notes struct {
 	sentences []string
 	tables    map[string][]string
 }
 
-// add takes an empty table for sentences about the whole.
+// add records sentences about a table. If table is empty, they are about the whole run or plan.
 func (n *notes) add(table string, sentences ...string) {
 	if n.tables == nil {
 		n.tables = map[string][]string{}

@@ -66,7 +66,7 @@ func owner(table string) string {
 	return "(dataset)"
 }
 
-// Applied follows a plan, and says that it was stored if it was.
+// Applied says that the file was applied, unless the plan has an error.
 func (p Printer) Applied(plan *apiclient.Plan) {
 	if plan.Error == nil {
 		p.blank()

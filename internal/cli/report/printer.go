@@ -14,7 +14,7 @@ import (
 	"github.com/kindsync/kindsync/internal/apiclient"
 )
 
-// A Printer writes lines. It leaves a failed write to its writer to remember.
+// A Printer writes lines. It ignores write errors, so W has to record them.
 type Printer struct{ W io.Writer }
 
 // Escape shows as \uXXXX each character that could move the cursor, start a line or reorder one.
@@ -35,7 +35,7 @@ func (p Printer) Line(format string, args ...any) {
 	fmt.Fprintln(p.W, Escape(fmt.Sprintf(format, args...)))
 }
 
-// JSON writes a document on one line. Escapes are JSON's own, so its values stay as they are.
+// JSON writes a document on one line. Escape's \uXXXX is valid in JSON strings, so the values do not change.
 func (p Printer) JSON(document []byte) error {
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, document); err != nil {

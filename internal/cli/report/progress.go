@@ -12,7 +12,7 @@ import (
 
 const (
 	barWidth = 20
-	// quietLimit is how long a log goes without a line. Some CI systems kill a silent job.
+	// quietLimit is the longest time between two lines of a log. Some CI systems kill a job that is silent for too long.
 	quietLimit = 30 * time.Second
 	clearLine  = "\r\x1b[K"
 )
@@ -20,7 +20,7 @@ const (
 // Progress shows a run as it goes: as one redrawn line on a terminal, and elsewhere as a line for each phase.
 type Progress struct {
 	W io.Writer
-	// Width returns the terminal's columns, or 0 if W is no terminal.
+	// Width returns the terminal's width in columns, or 0 if W is not a terminal.
 	Width func() int
 
 	mu              sync.Mutex
@@ -29,7 +29,7 @@ type Progress struct {
 	lastLine        time.Time
 }
 
-// Show takes the run's latest state.
+// Show displays the run's latest state.
 func (p *Progress) Show(run *apiclient.Run, now time.Time) {
 	if run.Retrying != p.retrying && run.Retrying != "" {
 		p.Note("The service is retrying: %s", run.Retrying)
@@ -39,7 +39,7 @@ func (p *Progress) Show(run *apiclient.Run, now time.Time) {
 	defer p.mu.Unlock()
 	if width := p.Width(); width > 0 {
 		line := []rune(Escape(fmt.Sprintf("%s %s  %s", Bar(run.Progress, barWidth), doing(run), subject(run))))
-		// Without wrapping, a line of wide characters cannot leave a copy of itself behind.
+		// Turn wrapping off while drawing. Wide characters could otherwise spill onto a second line, which clearLine would miss.
 		fmt.Fprint(p.W, clearLine, "\x1b[?7l", string(line[:min(len(line), width-1)]), "\x1b[?7h")
 		p.drawn = true
 	} else if stage := run.ID + run.Phase; stage != p.stage || now.Sub(p.lastLine) >= quietLimit {
@@ -48,7 +48,7 @@ func (p *Progress) Show(run *apiclient.Run, now time.Time) {
 	}
 }
 
-// Note writes a line that stays. Any goroutine may call it.
+// Note writes a line that the progress bar does not overwrite. Any goroutine may call it.
 func (p *Progress) Note(format string, args ...any) {
 	p.Clear()
 	p.mu.Lock()

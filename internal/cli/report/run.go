@@ -7,7 +7,7 @@ import (
 	"github.com/kindsync/kindsync/internal/apiclient"
 )
 
-// Run writes the result of a run that has ended. children holds the run, or nil, of each of its kinds.
+// Run writes the result of a run that has ended. children is as Client.Children returns it.
 func (p Printer) Run(run *apiclient.Run, children []*apiclient.Run) {
 	p.Line("%s: %s after %s (%s, run %s)", subject(run), run.State, elapsed(run.Ended.Sub(run.Created)), modeBy(run.Mode, run.UpdatedField), run.ID)
 	if run.State == apiclient.Done && run.Erasure == nil {
@@ -72,7 +72,7 @@ func kindCells(kind apiclient.ChildRun, run *apiclient.Run) []string {
 // namesShown keeps the first sync of a wide kind from filling the screen.
 const namesShown = 20
 
-// columnRemarks says what became of properties that did not simply go into their columns.
+// columnRemarks lists the columns that a run added or widened, and the properties that it did not copy as they are.
 func columnRemarks(run *apiclient.Run) (remarks []string) {
 	if len(run.Kinds) > 0 {
 		return nil // each kind's run has its own
