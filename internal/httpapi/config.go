@@ -61,7 +61,7 @@ func (s *Server) getConfig(w http.ResponseWriter, r *http.Request) error {
 	}
 	w.Header().Set("Content-Type", "application/yaml")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	_, _ = w.Write(body) // nothing can be told to a caller that has gone
+	_, _ = w.Write(body) // a failed write means that the caller has gone
 	return nil
 }
 

@@ -15,7 +15,7 @@ import (
 
 func etag(value []byte) string { return fmt.Sprintf(`"%x"`, sha256.Sum224(value)) }
 
-// listsTag reports whether an If-Match or If-None-Match header covers the entry.
+// listsTag reports whether an If-Match or If-None-Match header matches the entry.
 func listsTag(header []string, entry *kv.KV) bool {
 	for tag := range strings.SplitSeq(strings.Join(header, ","), ",") {
 		// People leave out the quotes, and proxies add W/.
@@ -69,7 +69,7 @@ func (s *Server) getValue(w http.ResponseWriter, r *http.Request) error {
 	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Content-Length", strconv.Itoa(len(entry.Value)))
-	_, _ = w.Write(entry.Value) // nothing can be told to a caller that has gone
+	_, _ = w.Write(entry.Value) // a failed write means that the caller has gone
 	return nil
 }
 

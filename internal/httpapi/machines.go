@@ -16,7 +16,7 @@ import (
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
-// These routes are called by Cloud Tasks, Cloud Scheduler and Eventarc, which repeat whatever is not answered 2xx.
+// Cloud Tasks, Cloud Scheduler and Eventarc call these routes, and retry any request that does not get a 2xx.
 
 const (
 	maxTaskBytes    = 16 << 10
@@ -32,7 +32,7 @@ func (s *Server) work(w http.ResponseWriter, r *http.Request) error {
 	var task queue.Task
 	if err := json.Unmarshal(body, &task); err != nil || task.Version != queue.FormatVersion {
 		return web.Refuse(http.StatusBadRequest, fmt.Sprintf("the body is not a task of format %d", queue.FormatVersion),
-			"During a rollout, an instance of the newer release takes it on a retry.")
+			"This is expected during a rollout. Cloud Tasks retries the task until an instance of the newer release gets it.")
 	}
 	retries, _ := strconv.Atoi(r.Header.Get("X-CloudTasks-TaskRetryCount"))
 	if err := s.Sync.Work(r.Context(), task, retries); err != nil {

@@ -17,7 +17,7 @@ import (
 //go:embed openapi.yaml
 var openAPIDocument []byte
 
-// An apiDescription is an OpenAPI document, opened only as far as merging needs.
+// An apiDescription is an OpenAPI document, decoded only as far as is needed to merge two of them.
 type apiDescription struct {
 	OpenAPI    string                                `json:"openapi"`
 	Info       json.RawMessage                       `json:"info"`
@@ -47,6 +47,6 @@ func (s *Server) openAPI(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/yaml")
-	_, _ = w.Write(document) // nothing can be told to a caller that has gone
+	_, _ = w.Write(document) // a failed write means that the caller has gone
 	return nil
 }

@@ -5,22 +5,27 @@ info:
   description: |
     Kindsync keeps BigQuery tables equal to Cloud Datastore kinds.
 
-    **Parameters** go in the query or, on a POST, in a form body; each may be 64 KiB long. An unknown parameter is a
-    400 that names the nearest known one. An empty parameter counts as omitted, but a switch needs `true` or `false`.
-    A duration is written like `90s`, `24h`, `7d` or `2w`.
+    **Parameters** go in the query or, on a POST, in a form body. The query and the body may each be 64 KiB long. An
+    unknown parameter is a 400 that names the nearest known one. An empty parameter counts as omitted, except that a
+    boolean one needs `true` or `false`. A duration is written like `90s`, `24h`, `7d` or `2w`.
 
-    **Settings** are stored with the table or, with `kind=*`, with the dataset, and apply to later runs until `reset`
-    clears them. A **restriction** is stored when its request is accepted, and a dataset's binds every table. Any other
-    setting, and any reset, is stored only when its run succeeds. Once a dataset has a **file** (`PUT /config`), a
-    request that would change one of its settings, other than by adding a restriction, is a 409.
+    A **run** is the work that one request does on one table. A **whole sync** is a full run, an incremental run or a deep
+    repair. A **flush** is a run that applies the changes which events have reported. The **sweep** is the call to
+    `/sweep` that Cloud Scheduler makes every few minutes.
 
-    **Patterns** are alternatives with `|` or commas between them, and add to those stored. A plain word matches any name
-    that contains it, in any letter case. Anything else is an unanchored regular expression in RE2 syntax. A bare `+` is
-    refused: write `%2B`.
+    A parameter that is marked as a **setting** is stored with the table or, with `kind=*`, with the dataset. It applies
+    to later runs until `reset` clears it. A setting or a reset is stored only when its run succeeds. A **restriction** is
+    a setting that protects data. It is stored as soon as its request is accepted, and a dataset's restrictions apply to
+    every table in it. Once a dataset has a settings **file** (`PUT /config`), a request may still add a restriction, but
+    any other change to a setting is a 409.
 
-    **Callers** are those in ALLOWED_CALLERS. Cloud Scheduler's account may call only the three routes that start a
-    run, `/kv/gc` and `/sweep`. Accounts in APP_CALLERS may call only `/kv` and `/chats`.
-    A browser's request for a page of another site is refused.
+    A **pattern** is a list of alternatives, separated by `|` or commas. It is added to the stored patterns. A plain word
+    matches any name that contains it, in any letter case. Anything else is an unanchored regular expression in RE2
+    syntax. A bare `+` is refused, so write `%2B`.
+
+    **Callers** must be in ALLOWED_CALLERS. Cloud Scheduler's account may call only `/bq/sync/kind`, `/bq/sync/entity`,
+    `/bq/verify`, `/bq/compare`, `/kv/gc` and `/sweep`. Accounts in APP_CALLERS may call only `/kv` and `/chats`. A
+    request that a browser makes on behalf of another site's page is refused.
 security:
   - googleIDToken: []
   - iap: []
@@ -28,8 +33,8 @@ security:
 paths:
   /bq/sync/kind:
     description: >-
-      Makes the table equal the kind at one read time, deletes included. Runs on one table go one at a time, in
-      order; a request identical to one that has not started gets that run.
+      Makes the table equal to the kind as of one read time, which includes deleting rows. A table's runs go one at a
+      time, in order. If an identical request's run has not started yet, this request gets that run.
     parameters:
       - $ref: '#/components/parameters/kindOrAll'
       - $ref: '#/components/parameters/excludeKinds'
@@ -90,8 +95,8 @@ paths:
 
   /bq/sync/entity:
     description: >-
-      Syncs the keys from startKey up to but not including endKey, in Datastore's key order, and leaves other rows
-      alone. If the table needs a full rewrite, this run makes it.
+      Syncs the keys from startKey up to but not including endKey, in Datastore's key order, and leaves other rows alone.
+      If a change of settings means that every row has to be written again, this run does that too.
     parameters:
       - $ref: '#/components/parameters/startKey'
       - $ref: '#/components/parameters/endKey'
@@ -247,8 +252,8 @@ paths:
 
   /bq/table/new:
     description: >-
-      Creates the table with no rows, and stores the settings. A table that is already there is left as it is. If it has
-      rows, a change that lifts a restriction, drops a namespace or changes `json` or `raw` needs a run, and is a 409 here.
+      Creates the table with no rows, and stores the settings. An existing table is left as it is. If that table has rows,
+      then lifting a restriction, dropping a namespace or changing `json` or `raw` needs a sync, and is a 409 here.
     parameters:
       - $ref: '#/components/parameters/kind'
       - $ref: '#/components/parameters/project'
@@ -306,8 +311,9 @@ paths:
       tags: [tables]
       summary: Stop following a table
       description: >-
-        Its runs are cancelled, it leaves /status and it takes no more events. Its rows stay in BigQuery. Its restrictions,
-        namespaces, `json`, layout and column map stay too, and apply if it is synced again.
+        The service cancels the table's runs, drops it from /status and ignores its events. The rows stay in BigQuery. The
+        service remembers the table's restrictions, namespaces, `json` setting, partitioning, clustering and column names,
+        and uses them if the table is synced again.
       parameters:
         - {name: table, in: query, required: true, description: 'The table, as `project:dataset.table`.', schema: {type: string}}
       requestBody: {$ref: '#/components/requestBodies/Form'}
@@ -327,9 +333,10 @@ paths:
       tags: [sync]
       summary: Erase entities from every table
       description: >-
-        Starts a run that removes the keys' rows, kept rows, recent changes and past versions, in every dataset and from
-        forgotten tables too. An entity that still exists in Datastore is reported, and its current row stays. A run that
-        finds nothing for a key ends as done, with a warning and the key under `erasure.notFound`.
+        Starts a run that removes the entities' rows, any rows that `deletes=keep` has kept, and their entries in the live
+        and history views. It covers every dataset, and forgotten tables too. An entity that still exists in Datastore is
+        reported, and its current row stays. If nothing is found for a key, the run still ends as done, with a warning and
+        with the key under `erasure.notFound`.
       parameters:
         - name: key
           in: query
@@ -337,8 +344,8 @@ paths:
             A key in any form that `startKey` takes. It is required, and may be repeated up to 1,000 times, or 100 with
             `descendants`. In a form body it stays out of the request logs.
           schema: {type: array, items: {type: string}}
-        - {name: namespace, in: query, description: 'The one namespace of all the keys. Without it, that is the one that an encoded key names, or else the default one.', schema: {type: string}}
-        - {name: database, in: query, description: 'The one database of all the keys. Without it, that is the one that an encoded key names, or else the default one.', schema: {type: string}}
+        - {name: namespace, in: query, description: 'The namespace of all the keys. The default is the namespace that an encoded key names, or else the default namespace.', schema: {type: string}}
+        - {name: database, in: query, description: 'The database of all the keys. The default is the database that an encoded key names, or else the default database.', schema: {type: string}}
         - {name: descendants, in: query, description: 'Also erase every entity below the keys, of any kind, up to 10,000 in each table.', schema: {type: boolean, default: false}}
         - {name: dryRun, in: query, description: Answer with what would be removed now. Nothing is stored or changed., schema: {type: boolean, default: false}}
         - $ref: '#/components/parameters/wait'
@@ -369,8 +376,8 @@ paths:
       tags: [tables]
       summary: Preview a kind's columns
       description: >-
-        What a first sync would create, as far as Datastore's statistics and a sample can tell. It uses no table's
-        stored settings, and stores none.
+        Returns the columns that a first sync would create, judging by Datastore's statistics and a sample. It neither
+        uses nor stores any table's settings.
       responses:
         '200':
           description: The columns.
@@ -385,12 +392,14 @@ paths:
       operationId: listRuns
       tags: [runs]
       summary: List runs, newest first
-      description: Only /runs/{id} gives ranges, and counts the work of those under way. /kv/gc removes runs after 30 days.
+      description: >-
+        The list leaves out each run's ranges, and its counts leave out work that is still under way. /runs/{id} gives
+        both. /kv/gc removes runs after 30 days.
       parameters:
         - {name: table, in: query, description: 'Only the runs of this table, as `project:dataset.table`.', schema: {type: string}}
         - {name: state, in: query, description: Only the runs in this state., schema: {$ref: '#/components/schemas/State'}}
         - {name: limit, in: query, description: The most runs on a page., schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
-        - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
+        - {name: after, in: query, description: The value of `next` from the previous page., schema: {type: string}}
       responses:
         '200':
           description: A page.
@@ -490,7 +499,9 @@ paths:
         default: {$ref: '#/components/responses/Failure'}
 
   /kv/gc:
-    description: For Cloud Scheduler. It also removes the service's own expired records, and ended runs that are over 30 days old.
+    description: >-
+      Cloud Scheduler calls this route. Besides expired entries, it removes the service's own expired records, and ended
+      runs that are over 30 days old.
     parameters:
       - {name: ttl, in: query, description: 'How long to work: `50s` by default, and never more than `570s`.', schema: {$ref: '#/components/schemas/Duration'}}
       - {name: leeway, in: query, description: 'How long an entry is kept after it expires: `24h` by default. `0s` is allowed.', schema: {$ref: '#/components/schemas/Duration'}}
@@ -516,9 +527,9 @@ paths:
       operationId: getStatus
       tags: [operations]
       summary: Check every table
-      description: For an uptime check.
+      description: Answers 200 only if every table is current, so an uptime check can call it.
       parameters:
-        - {name: maxAge, in: query, description: 'A table whose last whole sync is older than this is stale, whatever events have been applied since. A table is also held to its own `every` and `repairEvery`.', schema: {$ref: '#/components/schemas/Duration'}}
+        - {name: maxAge, in: query, description: 'A table counts as stale if its last whole sync is older than this, even if events have been applied since. A table is also stale if a run for its own `every` or `repairEvery` is overdue.', schema: {$ref: '#/components/schemas/Duration'}}
         - {name: project, in: query, description: Only the tables of this project. It is a 404 if there is none., schema: {type: string}}
         - {name: dataset, in: query, description: Only the tables of this dataset. It is a 404 if there is none., schema: {type: string}}
       responses:
@@ -542,7 +553,7 @@ paths:
         - {name: dataset, in: query, description: Only the tables of this dataset. It is a 404 if there is none., schema: {type: string}}
       responses:
         '200':
-          description: Every table that is followed.
+          description: Every table that the service syncs.
           content: {application/json: {schema: {$ref: '#/components/schemas/TableList'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         default: {$ref: '#/components/responses/Failure'}
@@ -553,8 +564,9 @@ paths:
       tags: [tables]
       summary: Read a dataset's settings as a file
       description: >-
-        It works for any dataset, also one that requests have set up, and putting it back changes nothing. It includes
-        any drift, which the YAML form lists in comments.
+        This also works for a dataset that has no file and was set up by requests. Applying the result changes nothing.
+        The result includes drift, which is any restriction that requests have added since the file was applied. The YAML
+        form lists the drift in comments.
       parameters:
         - $ref: '#/components/parameters/project'
         - $ref: '#/components/parameters/dataset'
@@ -571,8 +583,8 @@ paths:
       tags: [tables]
       summary: Apply a file of settings to its dataset
       description: >-
-        The file is applied whole or not at all. It starts no run: the sweep starts those of the tables that have `every`.
-        A fault in the file is an error that gives its line.
+        Either the whole file is applied or none of it is. This starts no run. The sweep starts the runs of the tables
+        that have `every`. An error in the file is reported with its line number.
       parameters:
         - {name: dryRun, in: query, description: 'Answer in the same way, and store nothing.', schema: {type: boolean, default: false}}
         - {name: force, in: query, description: Allow the changes that are listed under `needsForce`., schema: {type: boolean, default: false}}
@@ -588,14 +600,16 @@ paths:
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NoSource'}
         '409':
-          description: The report with an error, if the file needs `force`; or only an error, if it does not fit a table.
+          description: >-
+            If the file needs `force`, the body is the report with `error` set. If the file conflicts with an existing
+            table, the body is only an error.
           content: {application/json: {schema: {oneOf: [{$ref: '#/components/schemas/FileReport'}, {$ref: '#/components/schemas/Error'}]}}}
         default: {$ref: '#/components/responses/Failure'}
     delete:
       operationId: deleteConfig
       tags: [tables]
       summary: Release a dataset from its file
-      description: Its settings and schedules stay as they are, and requests can change them again.
+      description: The dataset's settings and schedules stay as they are, and requests can change them again.
       parameters:
         - $ref: '#/components/parameters/project'
         - $ref: '#/components/parameters/dataset'
@@ -608,7 +622,7 @@ paths:
           description: The dataset has no file.
           content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
         '409':
-          description: The file has a removal that no sync has carried out.
+          description: The file has a change that removes data from a table, and no sync has carried that out yet.
           content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
         default: {$ref: '#/components/responses/Failure'}
 
@@ -628,7 +642,9 @@ paths:
       operationId: preflight
       tags: [operations]
       summary: Try each permission and setting that a sync needs
-      description: Each failure comes with the command that mends it. With neither project nor dataset, no destination is checked.
+      description: >-
+        Each failure comes with the command that fixes it. If neither project nor dataset is given, no destination is
+        checked.
       parameters:
         - {name: project, in: query, description: The destination's project. The default is the service's own., schema: {type: string}}
         - {name: dataset, in: query, description: The destination's dataset., schema: {type: string}}
@@ -637,8 +653,8 @@ paths:
         - name: deep
           in: query
           description: >-
-            Also sync a few entities of the service's own into the dataset, compare the tables with them, and remove both.
-            It needs dataset, and takes up to four minutes.
+            Also create a few test entities, sync them into the dataset, compare the tables with them, and remove both.
+            This needs `dataset`, and takes up to four minutes.
           schema: {type: boolean, default: false}
       responses:
         '200':
@@ -651,7 +667,10 @@ paths:
         default: {$ref: '#/components/responses/Failure'}
 
   /sweep:
-    description: For Cloud Scheduler. Starts the runs that `every` and `repairEvery` call for. Enqueues again the work of runs with no progress for STALL_AFTER, and live flushes that are owed. Publishes the messages for `notify` that are overdue.
+    description: >-
+      Cloud Scheduler calls this route. It starts the runs that are due under `every` and `repairEvery`. It enqueues again
+      the work of any run that has made no progress for STALL_AFTER, and any flush that is overdue. It also publishes
+      overdue messages for `notify`.
     get:
       operationId: sweep
       tags: [operations]
@@ -677,7 +696,7 @@ paths:
       security: []
       responses:
         '200':
-          description: It is.
+          description: The process is serving.
           content: {application/json: {schema: {$ref: '#/components/schemas/Health'}}}
 
   /metrics:
@@ -729,8 +748,8 @@ paths:
       tags: [machines]
       summary: Take a change from Eventarc
       description: >-
-        Only Eventarc's account may call it. The changed key is stored, and read afresh at the table's next flush.
-        An event for a kind or namespace that is not synced is acknowledged and ignored.
+        Only Eventarc's account may call this route. The service stores the changed key, and the table's next flush reads
+        the entity from Datastore. An event for a kind or namespace that is not synced is acknowledged and ignored.
       parameters:
         - {name: Ce-Type, in: header, required: true, description: Any type that starts with `google.cloud.datastore.entity.v1.`, schema: {type: string}}
         - {name: Ce-Database, in: header, description: 'The entity''s database, if its key does not say.', schema: {type: string}}
@@ -739,7 +758,7 @@ paths:
         description: An EntityEventData message of up to 3 MiB.
         content: {application/protobuf: {schema: {type: string, format: binary}}}
       responses:
-        '204': {description: 'The change is stored, or is of no concern.'}
+        '204': {description: 'The change is stored, or no table needs it.'}
         '415':
           description: The trigger does not send protobuf.
           content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
@@ -801,7 +820,9 @@ components:
     table:
       name: table
       in: query
-      description: The table's name. The default is the kind's, with a suffix if that had to be altered to be valid.
+      description: >-
+        The table's name. The default is the kind's name. If that has to be altered to be a valid table name, it gets a
+        suffix.
       schema: {type: string}
     kind:
       name: kind
@@ -821,81 +842,83 @@ components:
       name: excludeKinds
       in: query
       description: >-
-        With `kind=*`, a pattern for the kinds to leave out, in which a plain name is that kind alone. May be repeated. A
-        restriction of the dataset.
+        With `kind=*`, a pattern for the kinds to leave out. Here a plain name matches only the kind of exactly that name.
+        May be repeated. A restriction of the dataset.
       schema: {type: array, items: {type: string}}
     startKey:
       name: startKey
       in: query
       required: true
       description: >-
-        The first key, which gives the kind: as Go's `Key.Encode` or App Engine's `urlsafe()` writes it, or as a path
-        such as `["Customer",42,"Order","a-1"]`.
+        The first key of the range, which also gives the kind. Write it as Go's `Key.Encode` or App Engine's `urlsafe()`
+        does, or as a path such as `["Customer",42,"Order","a-1"]`.
       schema: {type: string}
     endKey:
       name: endKey
       in: query
       description: >-
-        The key to stop before, of the same kind. Equal to `startKey`, it means that one entity. Omitted or unreadable,
-        the range goes to the end of the kind; unreadable adds a warning.
+        The key to stop before, which must be of the same kind. If it equals `startKey`, only that entity is synced. If it
+        is omitted, the range goes to the end of the kind. If it cannot be read, the range also goes to the end of the
+        kind, and the run has a warning.
       schema: {type: string}
     source:
       name: source
       in: query
       description: >-
-        What `kind` names. A DynamoDB table must be in DYNAMODB_SOURCE_TABLES, which defaults to the chat tables, and is
-        only ever synced whole, and verified without `deep`.
+        Whether `kind` names a Datastore kind or a DynamoDB table. A DynamoDB table must be in DYNAMODB_SOURCE_TABLES,
+        which defaults to the chat tables. It is always synced in full, and cannot be verified with `deep`.
       schema: {type: string, enum: [datastore, dynamodb], default: datastore}
     namespace:
       name: namespace
       in: query
       description: >-
-        The namespaces to read, repeated or separated by commas: names, `(default)`, or `*` for all. They share a table,
-        which follows them once the run has succeeded. Omitted, they are the keys' own, or all that the table follows; a
-        new table follows its dataset's, or else the default one. A setting.
+        The namespaces to read, repeated or separated by commas. Each is a name, `(default)`, or `*` for all. They share
+        one table, and once the run has succeeded, later runs cover them too. If this is omitted, a request with keys uses
+        the keys' namespace, and any other covers all of the table's namespaces. A new table gets its dataset's
+        namespaces, or else the default one. A setting.
       schema: {type: array, items: {type: string}}
     database:
       name: database
       in: query
       description: >-
-        The source database's ID, or `(default)`. Omitted, it is the one that the table is bound to, else the default
-        one.
+        The source database's ID, or `(default)`. The default is the database that the table is already synced from, or
+        else the default database.
       schema: {type: string}
     exclude:
       name: exclude
       in: query
       description: >-
-        A pattern for properties to leave out, tested against each name at any depth, each dotted path and each prefix
-        of one. May be repeated. A restriction; a change makes the next run rewrite every synced namespace.
+        A pattern for properties to leave out. It is tested against each name at any depth, each dotted path, and each
+        prefix of a path. After a change, the next run writes every row of the table again. May be repeated. A
+        restriction.
       schema: {type: array, items: {type: string}}
     include:
       name: include
       in: query
       description: >-
-        Exact property names and dotted paths, with commas between. Nothing else is published. May be repeated. A restriction;
-        a list that differs from the stored one needs `reset=include`.
+        The only properties to publish, as exact names or dotted paths separated by commas. A list that differs from the
+        stored one needs `reset=include`. May be repeated. A restriction.
       schema: {type: array, items: {type: string}}
     hash:
       name: hash
       in: query
       description: >-
-        A pattern, like `exclude`, for values to replace with their HMAC-SHA256 under `HASH_KEY`. May be repeated. A restriction;
-        it adds to the stored patterns.
+        A pattern, like `exclude`, for properties whose values are replaced with their HMAC-SHA256 under `HASH_KEY`. It
+        adds to the stored patterns. May be repeated. A restriction.
       schema: {type: array, items: {type: string}}
     raw:
       name: raw
       in: query
       description: >-
-        Exact names of properties whose pickles or Java-serialized objects are published although `exclude` and `hash` cannot
-        look into them. May be repeated. A setting; it adds to the stored names.
+        Exact names of properties that hold pickles or Java-serialized objects and are to be published anyway, although
+        `exclude` and `hash` cannot look inside them. The names add to the stored ones. May be repeated. A setting.
       schema: {type: array, items: {type: string}}
     json:
       name: json
       in: query
       description: >-
-        A pattern, like `exclude`, for properties to store as JSON columns, with JSON text and serialized entities parsed.
-        May be repeated. A setting; a change rewrites
-        every synced namespace.
+        A pattern, like `exclude`, for properties to store as JSON columns. JSON text and serialized entities in them are
+        parsed. After a change, the next run writes every row of the table again. May be repeated. A setting.
       schema: {type: array, items: {type: string}}
     queue:
       name: queue
@@ -908,22 +931,26 @@ components:
       name: mode
       in: query
       description: >-
-        `incremental` reads only the entities whose `updatedField` differs from the table's, after a first full run, and
-        is a setting. `full` reads every entity this once; `reset=mode` goes back to that for good.
+        With `incremental`, the first run is full, and later runs read only the entities whose `updatedField` differs from
+        the value in the table. That is a setting, which `reset=mode` clears. `full` reads every entity in this run only,
+        and is not stored.
       schema: {type: string, enum: [full, incremental]}
     updatedField:
       name: updatedField
       in: query
       description: >-
-        For incremental runs, an indexed property that every write changes: a time, a number or a string. Entities that
-        lack it are read every time. Of several, repeated or with commas between, a table uses the first that its kind has.
-        `auto`, alone or last, has a timestamp chosen that follows Datastore's own update time, and implies
-        `mode=incremental` and `repairEvery=30d`. With none, the table is synced in full, and its runs say why. A setting.
+        For incremental runs, an indexed property that changes with every write. It may be a time, a number or a string.
+        Entities that lack it are read in every run. If several are given, repeated or separated by commas, each table
+        uses the first one that its kind has. `auto`, given alone or last, lets the service choose a timestamp that
+        matches Datastore's own update time. `auto` implies `mode=incremental` and `repairEvery=30d`. If no property is
+        usable, the table is synced in full, and its runs say why. A setting.
       schema: {type: string}
     every:
       name: every
       in: query
-      description: The sweep starts a sync this often, from `1s` to `366d`, or `never`. /status holds the table to it. A setting.
+      description: >-
+        How often the sweep starts a sync, from `1s` to `366d`, or `never`. /status reports the table as stale if a sync
+        is overdue. A setting.
       schema: {type: string, example: 1d}
     repairEvery:
       name: repairEvery
@@ -934,8 +961,8 @@ components:
       name: freshness
       in: query
       description: >-
-        The time between a table's flushes of live events, from `100ms` to `7d`. The default is one minute, and grows
-        with the table to keep flushes near $1 a day. A setting.
+        The time between a table's flushes, from `100ms` to `7d`. The default is one minute, or longer for a large table,
+        so that its flushes cost about $1 a day. A setting.
       schema: {$ref: '#/components/schemas/Duration'}
     live:
       name: live
@@ -946,15 +973,15 @@ components:
       name: lag
       in: query
       description: >-
-        Keeps a view `TABLE_live`, with the table's columns, at most about this far behind Datastore, from `100ms` to `1d`.
-        A setting.
+        Keeps a view `TABLE_live` that has the table's columns and is at most about this far behind Datastore. It may be
+        from `100ms` to `1d`. A setting.
       schema: {$ref: '#/components/schemas/Duration'}
     history:
       name: history
       in: query
       description: >-
-        Keeps a view `TABLE_history` of each version of each row. A version expires this long after it was replaced: a
-        duration from `1s` to `36500d`, or `forever`. Shortening or resetting it needs `discardKept`. A setting.
+        Keeps a view `TABLE_history` with every version of each row. The value is how long a version is kept after it was
+        replaced, from `1s` to `36500d`, or `forever`. Shortening or resetting it needs `discardKept`. A setting.
       schema: {type: string}
     notify:
       name: notify
@@ -968,22 +995,22 @@ components:
       name: exportViews
       in: query
       description: >-
-        A dataset, which is made if need be, for an authorized view with the table's name and the shape that `bq load` gives
-        a Datastore export. A setting.
+        The dataset in which to keep an export view. That is an authorized view with the table's name, and with the
+        columns that `bq load` gives a Datastore export. The dataset is created if it is missing. A setting.
       schema: {type: string}
     exportLike:
       name: exportLike
       in: query
       description: >-
-        `DATASET` or `PROJECT:DATASET`. If it has a table of the kind's name, the export view takes that table's columns,
-        which are remembered. A setting.
+        A dataset of tables that were loaded from an export, as `DATASET` or `PROJECT:DATASET`. If one of them is named
+        after the kind, the export view gets that table's columns, and the service remembers them. A setting.
       schema: {type: string}
     with:
       name: with
       in: query
       description: >-
-        The table that `bq load` has made, as `PROJECT:DATASET.TABLE`. Without a table it is the one of the kind's name,
-        and the default is that of `exportLike`.
+        The table that `bq load` has made, as `PROJECT:DATASET.TABLE`. If only a dataset is given, the table is the one
+        named after the kind. The default dataset is the one in `exportLike`.
       schema: {type: string}
     asOf:
       name: asOf
@@ -1017,16 +1044,16 @@ components:
       name: maxLiveDeletes
       in: query
       description: >-
-        How many rows flushes may delete between two whole syncs. Past it they stop, and the table's state says so. Unless
-        it is set, the last `maxDeletes` of a whole sync serves. A setting.
+        How many rows flushes may delete between two whole syncs. Beyond that, flushes stop and the table's state says
+        why. The default is the last `maxDeletes` that a whole sync was given. A setting.
       schema: {type: integer, format: int64, minimum: 0}
     reset:
       name: reset
       in: query
       description: >-
-        Settings to clear before this request's own apply, repeated or separated by commas. It removes only what was stored
-        when the request was accepted, and only if the run succeeds. Clearing `updatedField` clears `mode` too. With
-        `kind=*` it clears the dataset's settings, and no table's own.
+        The settings to clear before this request's own values are applied, repeated or separated by commas. A reset
+        removes only what was stored when the request was accepted, and only if the run succeeds. Clearing `updatedField`
+        clears `mode` too. With `kind=*` it clears the dataset's settings, and leaves each table's own settings alone.
       schema:
         type: array
         items: {type: string, enum: [namespace, exclude, include, hash, raw, json, queue, mode, updatedField, every, repairEvery, freshness, live, lag, history, notify, exportViews, exportLike, maxLiveDeletes, partitionBy, clusterBy, deletes, excludeKinds]}
@@ -1034,15 +1061,16 @@ components:
       name: discardKept
       in: query
       description: >-
-        How many of the rows that `deletes=keep` holds this request may remove, or clear values in. Without enough, it is a
-        409 that gives the number. It is never stored.
+        Rows that `deletes=keep` holds, and past versions in history, cannot be read from Datastore again. This is how
+        many of them the request may remove or clear values in. If it is too low, the reply is a 409 that gives the number
+        needed. It is never stored.
       schema: {type: integer, format: int64, minimum: 0}
     rebuild:
       name: rebuild
       in: query
       description: >-
-        Choose the columns and their types afresh, and rewrite every synced namespace. This can break queries. It
-        removes the rows that `deletes=keep` holds, so it needs `discardKept` if there are any.
+        Choose the columns and their types afresh, and write every row again. This can break queries. It removes the rows
+        that `deletes=keep` holds, so it needs `discardKept` if there are any.
       schema: {type: boolean, default: false}
     deep:
       name: deep
@@ -1053,7 +1081,7 @@ components:
     repair:
       name: repair
       in: query
-      description: Go on to sync just the keys that differ.
+      description: After the verification, sync the keys that differ.
       schema: {type: boolean, default: false}
     parallelism:
       name: parallelism
@@ -1089,8 +1117,9 @@ components:
       name: Idempotency-Key
       in: header
       description: >-
-        Identical requests with the same key get one run, for 48 hours. Cloud Scheduler needs none, since its own
-        headers identify a firing. One that is dated in the future, as a forced run is, is never a repeat and never makes one.
+        Identical requests with the same key get the same run, for 48 hours. Cloud Scheduler needs no key, because its own
+        headers identify each firing. A job that is run by hand carries a future time. It never counts as a repeat, and
+        does not take the place of the next firing.
       schema: {type: string}
     runID:
       name: id
@@ -1109,7 +1138,7 @@ components:
 
   responses:
     RunAccepted:
-      description: The run is stored, and goes on by itself.
+      description: The run has been accepted, and continues in the background.
       headers:
         Location: {required: true, description: 'Where to follow it: `/runs/ID`.', schema: {type: string}}
       content: {application/json: {schema: {$ref: '#/components/schemas/Run'}}}
@@ -1127,13 +1156,15 @@ components:
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
     NoSource:
       description: >-
-        Something that the request names is not there, such as the dataset, a synced table to verify, a namespace, or any
-        entity of a kind that was never synced. For a kind or a namespace, the message gives near misses.
+        Something that the request names does not exist, such as the dataset, a namespace or the table to verify. A kind
+        that has no entities and was never synced is also a 404. For a kind or a namespace, the message suggests similar
+        names.
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
     Conflict:
       description: >-
-        The table has rows that Kindsync did not write, mirrors another source, or is partitioned in another way; a key
-        is outside its namespaces; or the request would harm kept rows.
+        The table has rows that Kindsync did not write, is synced from another source, or is partitioned differently. Or a
+        key is outside the table's namespaces, the request would remove or clear kept rows, or it conflicts with the
+        stored settings or the dataset's file.
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
     ConflictOrRunNotDone:
       description: With `wait`, the run, which failed or was cancelled. Otherwise a conflict, as for /bq/table/new.
@@ -1144,7 +1175,7 @@ components:
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
     MalformedEntry:
       description: >-
-        The stored entity is not in an entry's shape. A PUT or DELETE without a condition mends that.
+        The stored entity is not a valid key-value entry. A PUT or DELETE without a condition replaces or removes it.
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
     Failure:
       description: >-
@@ -1158,11 +1189,12 @@ components:
     State: {type: string, enum: [queued, running, done, failed, cancelled]}
     Phase:
       type: string
-      description: A run is `waiting` behind another on its table, and cannot be cancelled from `publish` on.
+      description: >-
+        A run is `waiting` while an earlier run on its table is under way. It cannot be cancelled from `publish` on.
       enum: [waiting, plan, list, compare, copy, extend, publish, cleanup, kinds, over]
     Mode:
       type: string
-      description: How a run chooses its keys. It becomes `full` if the table needs that.
+      description: How the run chooses the keys to read. It becomes `full` if every row has to be written again.
       enum: [full, range, entity, incremental, live, verify, repair, kinds, erase, compare]
     Error:
       type: object
@@ -1179,7 +1211,8 @@ components:
         remedy: {type: string, description: What to do about it.}
     Run:
       type: object
-      description: The fields from `missing` to `notChecked` are there once a verification has compared.
+      description: >-
+        The fields from `missing` to `notChecked` appear only after a verification or a comparison has compared the rows.
       additionalProperties: false
       required: [id, state, phase, mode, table, kind, queue, created, started, ended, readTime, snapshot, progress,
         expected, entitiesRead, keysListed, unstamped, billedReads, bigQueryBytes, dollars, inserted, updated, deleted,
@@ -1192,18 +1225,18 @@ components:
         table: {type: string, description: '`project:dataset.table`, with `*` as the table of a run over every kind. It is `*` alone for an erase.'}
         kind: {type: string}
         queue: {type: string}
-        parent: {type: string, description: The run over every kind or the erase that started this one.}
+        parent: {type: string, description: The ID of the `kind=*` run or the erase that started this run.}
         scheduled: {type: boolean, description: The sweep started it for `every` or `repairEvery`.}
-        updatedField: {type: string, description: 'The property that the table''s incremental runs go by, or empty. Once the run is done, this is what it has left the table with.'}
+        updatedField: {type: string, description: 'The property that the table''s incremental runs compare, or empty. Once the run is done, this is the property that the next run will use.'}
         incremental: {$ref: '#/components/schemas/Advice'}
         notFound: {type: boolean, description: 'The run was for one entity, and the source does not have it.'}
-        namespaces: {type: array, items: {type: string}, description: 'Those that the run covers, as a request names them.'}
+        namespaces: {type: array, items: {type: string}, description: 'The namespaces that the run covers, written as in a request.'}
         created: {type: string, format: date-time}
         started: {type: string, format: date-time, nullable: true}
         ended: {type: string, format: date-time, nullable: true}
-        readTime: {type: string, format: date-time, nullable: true, description: The moment of Datastore that the run read.}
-        snapshot: {type: boolean, description: 'Whether all of it was read at readTime. Not so for DynamoDB, `kind=*`, or a run that outlived its read time.'}
-        progress: {type: number, description: 'Of the current phase, from 0 to 1.'}
+        readTime: {type: string, format: date-time, nullable: true, description: The time as of which the run read Datastore.}
+        snapshot: {type: boolean, description: 'Whether everything was read as of readTime. It is false for DynamoDB, for `kind=*`, and for a run that lasted longer than Datastore keeps a read time.'}
+        progress: {type: number, description: 'The progress of the current phase, from 0 to 1.'}
         expected: {type: integer, format: int64, description: About how many entities or keys there are to read; 0 if that is unknown or has proved too low.}
         entitiesRead: {type: integer, format: int64}
         keysListed: {type: integer, format: int64, description: Keys listed for a comparison with the table.}
@@ -1218,21 +1251,21 @@ components:
         widenedColumns: {type: array, items: {type: string}, description: 'Columns that went from INTEGER to FLOAT; at most 1,000.'}
         excluded: {type: array, items: {type: string}, description: Up to 100 of the paths that `exclude` or `include` dropped.}
         hashed: {type: array, items: {type: string}, description: Up to 100 of the paths that `hash` matched.}
-        withheld: {type: array, items: {$ref: '#/components/schemas/Overflow'}, description: Values that were left out because they could not be looked into or protected.}
+        withheld: {type: array, items: {$ref: '#/components/schemas/Overflow'}, description: 'Values that no pattern names, but that were left out because the service could not look inside them or protect them.'}
         overflow: {type: array, items: {$ref: '#/components/schemas/Overflow'}}
         holdsJson: {type: array, items: {type: string}, description: Up to 100 string and blob properties that hold JSON or serialized entities.}
-        jsonPattern: {type: string, description: The `json` parameter that would open those.}
+        jsonPattern: {type: string, description: The value of the `json` parameter that would turn the properties in holdsJson into JSON columns.}
         warnings: {type: array, items: {type: string}}
         error: {nullable: true, allOf: [{$ref: '#/components/schemas/Problem'}], description: Why the run failed.}
-        retrying: {type: string, description: A passing failure that is being retried.}
+        retrying: {type: string, description: A temporary failure that is being retried.}
         missing: {type: integer, format: int64, description: Entities with no row.}
         extra: {type: integer, format: int64, description: Rows with no entity.}
         stale: {type: integer, format: int64, description: Rows that are behind their entity.}
         changedSinceLastRun: {type: integer, format: int64, description: Differences that a later write explains.}
-        damaged: {type: integer, format: int64, description: Differences that the last run should have left none of.}
+        damaged: {type: integer, format: int64, description: Differences that no later write explains. The table should already have been right.}
         undetermined: {type: integer, format: int64, description: 'Differences whose cause was not looked for, or could not be found.'}
         causes: {$ref: '#/components/schemas/Causes'}
-        columns: {type: array, items: {$ref: '#/components/schemas/ColumnFindings'}, description: 'In a comparison with an export, up to 300 columns that differ, the gravest first.'}
+        columns: {type: array, items: {$ref: '#/components/schemas/ColumnFindings'}, description: 'In a comparison with an export, up to 300 columns that differ, with the most serious first.'}
         unfilledColumns: {type: array, items: {type: string}, description: Up to 200 columns of the export view that are always NULL.}
         samples: {type: array, items: {$ref: '#/components/schemas/Finding'}, description: Up to 20 keys of each type of difference.}
         notChecked: {type: array, items: {type: string}, description: What this verification cannot see.}
@@ -1240,7 +1273,7 @@ components:
         excludedKinds: {type: array, items: {type: string}, description: 'With `kind=*`, the kinds left out.'}
         erasure: {$ref: '#/components/schemas/Erasure'}
         phases: {type: array, items: {$ref: '#/components/schemas/PhaseTime'}}
-        ranges: {type: array, items: {$ref: '#/components/schemas/Range'}, description: The shares of the last list or copy phase. Only /runs/ID gives them.}
+        ranges: {type: array, items: {$ref: '#/components/schemas/Range'}, description: The key ranges into which the last list or copy phase was divided. Only /runs/ID gives them.}
     Overflow:
       type: object
       description: The rows in which one property went to `__overflow__`, or was withheld, for one reason.
@@ -1254,7 +1287,9 @@ components:
         sampleNamespace: {type: string}
     Tally:
       type: object
-      description: The count of a table's last full run, or of a later run that met more. An erase empties a sample key that it covers.
+      description: >-
+        The number of rows in which a property overflowed or was withheld. It comes from the table's last full run, or
+        from a later run that counted more. sampleKey is empty if that key has been erased.
       additionalProperties: false
       required: [property, reason, count, sampleKey, counted]
       properties:
@@ -1295,7 +1330,7 @@ components:
         run: {type: string, description: 'Its run''s ID, once that has one.'}
         state: {$ref: '#/components/schemas/State'}
         error: {$ref: '#/components/schemas/Problem'}
-        warnings: {type: integer, description: How many its run has.}
+        warnings: {type: integer, description: The number of warnings that the kind's run has.}
     Erasure:
       type: object
       description: What an erase has removed, and what it cannot.
@@ -1304,8 +1339,8 @@ components:
       properties:
         tables: {type: array, items: {$ref: '#/components/schemas/ErasedTable'}, description: Each table that could hold the keys.}
         stillExist: {type: array, items: {type: string}, description: 'Up to 1,000 keys whose entities are in Datastore, so that their current rows stay.'}
-        moreExist: {type: boolean, description: Whether stillExist leaves some out.}
-        notFound: {type: array, items: {type: string}, description: The keys of which no table held anything. It is empty unless every table was looked in.}
+        moreExist: {type: boolean, description: Whether more keys still exist than stillExist lists.}
+        notFound: {type: array, items: {type: string}, description: The keys that were found in no table. It is empty unless every table was searched.}
         remains: {type: array, items: {$ref: '#/components/schemas/Remainder'}}
     ErasedTable:
       type: object
@@ -1318,8 +1353,8 @@ components:
         state: {$ref: '#/components/schemas/State'}
         rows: {type: integer, format: int64, description: 'Rows of the table, apart from kept ones.'}
         keptRows: {type: integer, format: int64, description: Rows that `deletes=keep` held.}
-        recentChanges: {type: integer, format: int64, description: Rows of the change logs behind the live view.}
-        pastVersions: {type: integer, format: int64, description: Rows of the archives behind the history view.}
+        recentChanges: {type: integer, format: int64, description: Recent changes that the live view held.}
+        pastVersions: {type: integer, format: int64, description: Past versions that the history view held.}
         error: {$ref: '#/components/schemas/Problem'}
     Remainder:
       type: object
@@ -1377,10 +1412,10 @@ components:
         billedReads: {type: integer, format: int64, description: 'On the high side, so that it can serve as `maxReads`.'}
         bigQueryBytes: {type: integer, format: int64}
         dollars: {type: number, description: For this run.}
-        updatedField: {type: string, description: The property that incremental runs are expected to go by.}
+        updatedField: {type: string, description: The property that incremental runs are expected to compare.}
         monthlyDollars: {type: number, description: 'For 30 days of syncs and repairs, once the table is there. It is 0 unless the run is a whole sync of Datastore.'}
         exportDollars: {type: number, description: For one export and load of the same entities.}
-        exportMonthlyDollars: {type: number, description: 'For one each night, or as often as the syncs if that is less often.'}
+        exportMonthlyDollars: {type: number, description: 'For an export and load every night, or as often as the syncs if they are less frequent.'}
         assumptions: {type: array, items: {type: string}}
         warnings: {type: array, items: {type: string}}
         excludedKinds: {type: array, items: {type: string}, description: 'With `kind=*`, the kinds left out.'}
@@ -1390,7 +1425,7 @@ components:
       description: What a table that is synced in full would save by `updatedField=auto`, if 1% of its entities change each day.
       additionalProperties: false
       properties:
-        updatedField: {type: string, description: The property that has followed every write.}
+        updatedField: {type: string, description: The property that has changed with every write.}
         billedReads: {type: integer, format: int64, description: For one incremental run.}
         monthlyDollars: {type: number}
         fullBilledReads: {type: integer, format: int64, description: For one full run.}
@@ -1407,7 +1442,7 @@ components:
         drift: {type: array, items: {$ref: '#/components/schemas/Drift'}}
         rewrites: {type: array, items: {type: string}, description: The tables whose next sync writes every row again.}
         tables: {type: array, items: {$ref: '#/components/schemas/TablePlan'}}
-        dollars: {type: number, description: For the runs that the changes call for.}
+        dollars: {type: number, description: The cost of the runs that the changes make necessary.}
         monthlyDollars: {type: number}
         exportMonthlyDollars: {type: number}
         assumptions: {type: array, items: {type: string}}
@@ -1438,17 +1473,17 @@ components:
       properties:
         table: {type: string}
         kind: {type: string}
-        action: {type: string, enum: [create, rewrite, sync, none, retire], description: What the file calls for. A retired table keeps its rows and is no longer synced.}
+        action: {type: string, enum: [create, rewrite, sync, none, retire], description: What applying the file means for the table. A retired table keeps its rows and is no longer synced.}
         reason: {type: string}
         every: {type: string, description: It is absent if nothing schedules the table.}
         mode: {$ref: '#/components/schemas/Mode'}
         entities: {type: integer, format: int64}
         billedReads: {type: integer, format: int64, description: For the table's next sync.}
         dollars: {type: number, description: For the table's next sync.}
-        updatedField: {type: string, description: The property that incremental runs are expected to go by.}
+        updatedField: {type: string, description: The property that incremental runs are expected to compare.}
         monthlyDollars: {type: number, description: 'For 30 days of syncs and repairs, once the table is there. It is 0 unless the run is a whole sync of Datastore.'}
         exportDollars: {type: number, description: For one export and load of the same entities.}
-        exportMonthlyDollars: {type: number, description: 'For one each night, or as often as the syncs if that is less often.'}
+        exportMonthlyDollars: {type: number, description: 'For an export and load every night, or as often as the syncs if they are less frequent.'}
         assumptions: {type: array, items: {type: string}}
         warnings: {type: array, items: {type: string}}
     TableID:
@@ -1481,7 +1516,7 @@ components:
       properties:
         removed: {type: integer, description: Entries of the key-value store.}
         runsRemoved: {type: integer}
-        timedOut: {type: boolean, description: The time ran out; the next collection takes up the rest.}
+        timedOut: {type: boolean, description: Whether the time ran out. The next collection removes the rest.}
         at: {type: string, format: date-time}
     Swept:
       type: object
@@ -1490,7 +1525,7 @@ components:
       properties:
         requeued: {type: integer, format: int64, description: Tasks enqueued again.}
         scheduled: {type: integer, description: Tables whose scheduled runs have started or are lined up.}
-        flushes: {type: integer, format: int64, description: Tables that were owed a live flush.}
+        flushes: {type: integer, format: int64, description: Tables that were due for a flush.}
         notifications: {type: integer, format: int64, description: Overdue messages for `notify` that were tried. It is left out if there were none.}
     Status:
       type: object
@@ -1510,13 +1545,14 @@ components:
           type: string
           enum: [ok, failed, damaged, stale, incomplete]
           description: >-
-            It is `failed` from a failed run, and `damaged` from a verification that found damage, until later runs have
-            covered those keys. It is `incomplete` while a namespace has never been synced whole, or a rewrite or a change of the
-            dataset's file is owed. It is `stale` once a scheduled run is overdue.
-        syncedAt: {type: string, format: date-time, description: The last whole sync of the namespace that is furthest behind.}
-        dataTime: {type: string, format: date-time, description: 'That, or the read time of a later flush.'}
+            A table is `failed` after a failed run, and `damaged` after a verification that found damage, until later runs
+            have covered the same keys. It is `incomplete` if one of its namespaces has never had a whole sync, if its
+            rows have to be written again, or if a change to the dataset's file has not reached it. It is `stale` if a
+            scheduled run is overdue, or if its last whole sync is older than `maxAge`.
+        syncedAt: {type: string, format: date-time, description: 'The time of the last whole sync. If the namespaces were synced at different times, it is the earliest.'}
+        dataTime: {type: string, format: date-time, description: 'The same as syncedAt, or the read time of a later flush.'}
         every: {type: string, description: 'How often the sweep syncs the table, if it does.'}
-        nextSync: {type: string, format: date-time, description: The first sweep from then on starts one.}
+        nextSync: {type: string, format: date-time, description: The first sweep after this time starts the next sync.}
         run: {type: string, description: 'The run that failed, or found damage.'}
         error: {$ref: '#/components/schemas/Problem'}
     TableList:
@@ -1533,7 +1569,7 @@ components:
             properties:
               <<: *tableStatus
               kind: {type: string}
-              updatedField: {type: string, description: The property that the table's incremental runs go by.}
+              updatedField: {type: string, description: The property that the table's incremental runs compare.}
               whyFull: {type: string, description: Why a table with `mode=incremental` is synced in full.}
               settings: {type: array, items: {$ref: '#/components/schemas/Setting'}}
               overflow: {type: array, items: {$ref: '#/components/schemas/Tally'}, description: Up to 20 of the properties that are in `__overflow__`.}
@@ -1548,7 +1584,7 @@ components:
         since: {type: string, format: date-time, description: The end of the first run that is counted.}
         dollars: {type: number}
         exportDollars: {type: number, description: The cost of one export and load on each day on which a run brought the table up to date.}
-        exported: {type: string, format: date-time, description: The first such run on the last of those days.}
+        exported: {type: string, format: date-time, description: The time of the first run that brought the table up to date on the latest of those days.}
     Setting:
       type: object
       description: One value that is in force. A setting with several values has one of these for each.

@@ -20,7 +20,7 @@ var runStates = []string{string(runstate.Queued), string(runstate.Running), stri
 
 type runsPage struct {
 	Runs []*bqsync.RunView `json:"runs"`
-	Next string            `json:"next,omitempty"` // the next page's after
+	Next string            `json:"next,omitempty"` // the value of after for the next page
 }
 
 func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) error {
@@ -28,7 +28,7 @@ func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) error {
 	limit := cmp.Or(int(p.Int("limit", 1, maxRunsPerPage)), defaultRunsPerPage)
 	filter := runstate.Filter{Table: tableParam(p), State: runstate.State(p.OneOf("state", runStates...)), After: p.String("after"), Limit: limit + 1}
 	if filter.After != "" && !runstate.IsRunID(filter.After) {
-		p.Fail(problem.BadParameter("after", "it is not a run's ID", "Pass the last page's next."))
+		p.Fail(problem.BadParameter("after", "it is not a run's ID", "Pass the value of next from the previous page."))
 	}
 	if err := p.Err(); err != nil {
 		return err
@@ -38,7 +38,7 @@ func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	for _, run := range runs {
-		run.Ranges = nil // a run's own address has them
+		run.Ranges = nil // only /runs/ID gives the ranges
 	}
 	page := runsPage{Runs: runs}
 	if len(runs) > limit {

@@ -32,7 +32,7 @@ type Server struct {
 	Chats     messaging.Store // nil leaves out the routes under /chats
 }
 
-// Router returns every route. Each group says who calls it.
+// Router returns every route, grouped by the callers that may use it.
 func (s *Server) Router() chi.Router {
 	router := chi.NewRouter()
 	router.Use(logging.Middleware)

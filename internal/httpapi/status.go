@@ -21,7 +21,7 @@ func health(w http.ResponseWriter, _ *http.Request) error {
 
 type statusReply struct {
 	OK     bool           `json:"ok"`
-	Tables []table.Status `json:"tables"` // all of them, or only those at fault
+	Tables []table.Status `json:"tables"` // every table if OK is true, and otherwise those that are not current
 	Error  *problem.Error `json:"error,omitempty"`
 }
 
@@ -53,13 +53,13 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) error {
 	}
 	return web.WriteJSON(w, http.StatusServiceUnavailable, statusReply{Tables: faulty, Error: problem.New(problem.Unavailable,
 		fmt.Sprintf("%d of %d tables are not current", len(faulty), len(all)),
-		"Mend each and sync it again, or stop following it with POST /bq/table/forget.")})
+		"Fix the cause that each table's error names and sync it again, or stop following it with POST /bq/table/forget.")})
 }
 
 type listedTable struct {
 	table.Status
 	Kind string `json:"kind"`
-	// UpdatedField is the property that incremental runs go by. WhyFull says why a table that is to have one has none.
+	// UpdatedField is the property that incremental runs compare. WhyFull says why an incremental table is synced in full instead.
 	UpdatedField string         `json:"updatedField,omitempty"`
 	WhyFull      string         `json:"whyFull,omitempty"`
 	Settings     []table.Origin `json:"settings"`

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// longestWait answers before Cloud Run would cut the request off.
+	// longestWait is short enough to answer before Cloud Run ends the request.
 	longestWait = config.RequestTimeout - 30*time.Second
 	// clockSkew is how far Cloud Scheduler's clock may be ahead of ours.
 	clockSkew = 2 * time.Second
@@ -65,7 +65,7 @@ func (s *Server) startRun(w http.ResponseWriter, r *http.Request, route syncpara
 	return s.submit(waitCtx, w, r, request, wait)
 }
 
-// submit starts a run and answers with it. With wait, that is once it has ended, or waitCtx has.
+// submit starts a run and answers with it. With wait, it answers when the run or waitCtx has ended.
 func (s *Server) submit(waitCtx context.Context, w http.ResponseWriter, r *http.Request, request plan.Request, wait bool) error {
 	run, err := s.Sync.Submit(r.Context(), request, awaitIdempotencyKey(r))
 	if err != nil {
@@ -84,10 +84,11 @@ func (s *Server) submit(waitCtx context.Context, w http.ResponseWriter, r *http.
 	return web.WriteJSON(w, status, bqsync.ViewOf(run))
 }
 
-// awaitIdempotencyKey returns a key that is the same each time that Cloud Scheduler repeats one firing.
+// awaitIdempotencyKey returns the request's idempotency key. For Cloud Scheduler, that is the job's name and the
+// scheduled time, which are the same in every retry of one firing.
 //
-// A forced run is dated at the job's next firing, so it gets no key: with one it would replace that
-// firing. A firing that is only a moment early waits until it is due, so its run is right in either case.
+// A job that is run by hand carries the time of its next firing. It gets no key, or that firing would count as a repeat.
+// A request that is early by less than clockSkew could be either, so it waits until it is due.
 func awaitIdempotencyKey(r *http.Request) string {
 	firing := r.Header.Get("X-CloudScheduler-ScheduleTime")
 	if firing == "" {
@@ -120,7 +121,7 @@ func (s *Server) SchemaHandler(w http.ResponseWriter, r *http.Request) error {
 	return web.WriteJSON(w, http.StatusOK, map[string]json.RawMessage{"fields": fields})
 }
 
-// CreateTableHandler makes a kind's table, empty, unless it is there.
+// CreateTableHandler creates an empty table for a kind, unless the table exists.
 func (s *Server) CreateTableHandler(w http.ResponseWriter, r *http.Request) error {
 	request, err := syncparams.CreateTable.Parse(paramsOf(w, r, syncparams.CreateTable))
 	if err != nil {

@@ -1,7 +1,7 @@
 // Package admin serves the pages under /admin, which call the same code as the API.
 //
-// Each page is whole without JavaScript. The script fetches the page again
-// and swaps in the parts marked data-live, so nothing is rendered twice over.
+// Every page works without JavaScript. To refresh a page, the script fetches it again and swaps in the parts marked
+// data-live, so the server's templates are the only code that renders anything.
 package admin
 
 import (
@@ -24,7 +24,7 @@ import (
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// readTimeout ends a page's read of the state, which is never slow for a good reason.
+// readTimeout limits a page's reads of the state database, which are fast unless something is wrong.
 const readTimeout = 8 * time.Second
 
 // A Service is what the pages show and act on.
@@ -34,7 +34,7 @@ type Service struct {
 	Sync      *bqsync.Service
 	KV        *kv.Store
 	Preflight func(context.Context, preflight.Target) []preflight.Check
-	// SQL, unless it is nil, runs any query that a visitor types.
+	// SQL, if it is set, enables the SQL page, which runs any query that a visitor types.
 	SQL *bigquery.Client
 }
 
@@ -47,7 +47,7 @@ type pages struct {
 	estimates cache[*admit.Estimate]
 }
 
-// A handler leaves showing its error to serve.
+// A handler returns its error, which serve shows as a page.
 type handler func(http.ResponseWriter, *http.Request) error
 
 // New returns the pages. They expect full paths, and leave sign-in and same-origin checks to the caller.
@@ -56,7 +56,7 @@ func New(service Service) http.Handler {
 	p.checks.keep, p.catalogs.keep, p.samples.keep, p.estimates.keep = 15*time.Minute, 5*time.Minute, 2*time.Minute, time.Minute
 	p.checks.isBadNews = func(s *setup) bool { return len(s.Failed()) > 0 }
 
-	// A page that only reads the state shows trouble in BigQuery itself.
+	// A page that needs only Datastore still renders while BigQuery is down, and reports that itself.
 	datastore := []backend{{"Datastore", p.Sync.DatastoreAnswers}}
 	both := []backend{datastore[0], {"BigQuery", p.Sync.BigQueryAnswers}}
 	mux := http.NewServeMux()
@@ -121,7 +121,7 @@ func notFound(_ http.ResponseWriter, r *http.Request) error {
 	return web.Refuse(http.StatusNotFound, fmt.Sprintf("there is no page %.200q", r.URL.Path), "Start again from the overview.")
 }
 
-// explain is web.Explain for an error that may be nil, or may come of an outage.
+// explain is web.Explain, except that it accepts nil and names any backend that watched has found to be down.
 func explain(r *http.Request, err error) *web.Refusal {
 	if err == nil {
 		return nil
@@ -141,7 +141,7 @@ func seeOther(w http.ResponseWriter, r *http.Request, to string) error {
 	return nil
 }
 
-// confirmed checks that a destructive form has its target's name typed in.
+// confirmed checks that the visitor has typed the name of what a form is about to destroy.
 func confirmed(r *http.Request, name string) error {
 	if r.PostForm.Get("confirm") != name {
 		return web.Refuse(http.StatusBadRequest, "the name does not match, so nothing was changed", fmt.Sprintf("Type %.1500s to confirm.", name))
@@ -153,5 +153,5 @@ func unknownAction(r *http.Request) error {
 	return problem.BadParameter("action", fmt.Sprintf("%.100q is not something this page does", r.PostForm.Get("action")), "Use one of its buttons.")
 }
 
-// isRefresh reports whether the script is asking, for a page that is already on screen.
+// isRefresh reports whether the request is the script's refresh of a page that is already on screen.
 func isRefresh(r *http.Request) bool { return r.Header.Get("Kindsync-Refresh") != "" }

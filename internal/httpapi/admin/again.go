@@ -10,10 +10,12 @@ import (
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
-// runAgain repeats a run. One that succeeded has stored its settings, which may have changed since, so they
-// are not sent again. One that did not is sent with its settings, unless it resets any, or another request has
-// changed them since. That, or a table that has been forgotten, leads to the form instead.
-// With repair, a verification is repeated as a repair of the same namespaces, at the same depth.
+// runAgain repeats a run, and returns the page to go to. With repair, it repeats a verification as a repair of the same
+// namespaces, at the same depth.
+//
+// A run that succeeded has stored its settings, and they may have changed since, so it is repeated without them. A run
+// that did not succeed is repeated with its settings. The visitor is sent to the form instead if that run reset a
+// setting, if another request has changed the settings since, or if the table has been forgotten.
 func (p *pages) runAgain(r *http.Request, repair bool) (string, error) {
 	run, err := p.run(r)
 	if err != nil {
@@ -60,8 +62,8 @@ func (p *pages) runAgain(r *http.Request, repair bool) (string, error) {
 	return p.submit(r.Context(), request)
 }
 
-// isRepairable reports whether a run is a verification that has found differences, and left them.
-// One of every kind is repaired from its children, since it also counts kinds that nobody has chosen to publish.
+// isRepairable reports whether a run is a verification that found differences and did not repair them. A kind=* run is
+// repaired from its children's pages, because it also counts kinds that nobody has chosen to publish.
 func isRepairable(run *bqsync.RunView) bool {
 	return run.State == runstate.Done && differs(run.Findings) && !run.Request.Stores() && run.Request.Compare == nil && !run.Request.ForEveryKind()
 }

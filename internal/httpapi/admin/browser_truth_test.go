@@ -132,7 +132,7 @@ func TestBrowserOverviewFilters(t *testing.T) {
 	b.open("/admin?maxAge=1d")
 	b.sees("h1", "Every table is current")
 	b.open("/admin?maxAge=soon")
-	b.sees("h1", "Stale after could not be read")
+	b.sees("h1", "“Stale after” is not a valid duration")
 	b.leave(click("#tables th a"))
 	b.sees("h1", "KOld")
 

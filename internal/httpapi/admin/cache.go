@@ -12,18 +12,18 @@ import (
 const (
 	cacheEntries = 32
 	loadTimeout  = time.Minute
-	// keepFailure is short, so that a fault which has been mended soon stops showing.
+	// keepFailure is short, so that an error stops showing soon after its cause is fixed.
 	keepFailure = 2 * time.Second
 	keepBadNews = time.Minute
 )
 
 var errStillLoading = errors.New("the answer has not come yet")
 
-// A cache holds answers that are slow or billed. A load outlives the request
-// that began it, so a page can go out without it and a later one finds it done.
+// A cache holds answers that are slow or billed. A load outlives the request that began it, so a page can be sent
+// without the answer and a later request finds it ready.
 type cache[V any] struct {
 	keep time.Duration
-	// isBadNews, unless it is nil, chooses answers to keep only for keepBadNews.
+	// isBadNews, if it is set, selects the answers that are kept only for keepBadNews.
 	isBadNews func(V) bool
 
 	mu      sync.Mutex

@@ -15,9 +15,11 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
-// This file has the sync form's boxes that clear what is stored: reset for a whole setting, and lift for one of its patterns.
+// This file handles the sync form's checkboxes that clear stored settings. A "reset" box clears a whole setting, and a
+// "lift" box clears one of its patterns. Clearing a restriction publishes data, so a box counts only for the table and
+// the settings that the visitor saw when ticking it. The hidden field tickedFor records those.
 
-// destinationOf returns the table whose settings a form changes. For every kind, or for none yet, it is the dataset.
+// destinationOf returns the table whose settings a form changes. If the kind is * or empty, it returns the dataset.
 func destinationOf(form url.Values) bqname.Ref {
 	ref := bqname.Ref{Project: form.Get("project"), Dataset: form.Get("dataset"), Table: form.Get("table")}
 	kind := form.Get("kind")
@@ -31,12 +33,12 @@ func destinationOf(form url.Values) bqname.Ref {
 	return ref
 }
 
-// subjectOf names the kind and the table that a form's boxes are for.
+// subjectOf returns a digest of the kind and the table that a form's boxes are for.
 func subjectOf(form url.Values) string {
 	return table.Digest(form.Get("kind"), destinationOf(form).String())
 }
 
-// untickIfMoved unticks the boxes of a form that has since been pointed at another kind or table, where they could publish a secret.
+// untickIfMoved unticks the boxes if the form's kind or table has changed since they were ticked.
 func untickIfMoved(form url.Values) {
 	if subject, _, _ := strings.Cut(form.Get("tickedFor"), "."); subject != "" && subject != subjectOf(form) {
 		form.Del("reset")
@@ -44,8 +46,8 @@ func untickIfMoved(form url.Values) {
 	}
 }
 
-// stampOf names all that a form's boxes are drawn for: their subject, and its settings as they are stored now.
-func stampOf(form url.Values, stored runstate.Records) string {
+// fingerprintOf returns the value for tickedFor: the form's subject, and a digest of the settings that are stored now.
+func fingerprintOf(form url.Values, stored runstate.Records) string {
 	parts := []string{strconv.FormatInt(generationOf(stored), 10)}
 	for _, s := range storedSettings(stored) {
 		parts = append(append(parts, s.Name, s.From), s.Values...)
@@ -65,13 +67,14 @@ func stopsKeeping(form url.Values, stored runstate.Records) bool {
 	return slices.Contains(form["deletes"], table.Remove) && table.Apply(stored.Dataset, stored.Table, table.Change{}).KeepsDeleted()
 }
 
-// clearsUnseen reports whether the form clears anything, and was not drawn for the settings that are stored now.
+// clearsUnseen reports whether the form clears anything, although it did not show the settings that are stored now.
 func clearsUnseen(form url.Values, stored runstate.Records) bool {
-	return (len(resetsOf(form)) > 0 || form.Has("lift") || stopsKeeping(form, stored)) && form.Get("tickedFor") != stampOf(form, stored)
+	return (len(resetsOf(form)) > 0 || form.Has("lift") || stopsKeeping(form, stored)) && form.Get("tickedFor") != fingerprintOf(form, stored)
 }
 
-// untickUnseen takes back what clearsUnseen finds, and reports whether it changed the form.
-// A link has no stamp, and may still clear what is not a restriction. With onScreen, the menu is out of reach and stays as it is.
+// untickUnseen undoes what clearsUnseen finds, and reports whether it changed the form. A link has no tickedFor, and may
+// still clear settings that are not restrictions. onScreen means a refresh, which cannot redraw the deletes menu, so the
+// menu's value is left alone.
 func untickUnseen(form url.Values, stored runstate.Records, onScreen bool) (unticked bool) {
 	if !clearsUnseen(form, stored) {
 		return false
@@ -87,7 +90,7 @@ func untickUnseen(form url.Values, stored runstate.Records, onScreen bool) (unti
 	return unticked
 }
 
-// storedFor reads the records of a form's destination. Under a file, a kind's table may have another name than its own.
+// storedFor reads the records of a form's destination. A settings file may give a kind's table a name other than the kind's.
 func (p *pages) storedFor(ctx context.Context, form url.Values) (runstate.Records, error) {
 	ref := destinationOf(form)
 	stored, err := p.stored(ctx, ref)
@@ -105,7 +108,7 @@ func storedSettings(stored runstate.Records) []setting {
 	return settingsOf(table.Origins(stored.Dataset, stored.Table))
 }
 
-// withLifts returns the form as the API takes the lifting of a pattern: a reset, and all the other patterns again.
+// withLifts translates the lift boxes into API parameters: a reset of the setting, followed by the patterns that stay.
 func withLifts(form url.Values, stored []setting) url.Values {
 	form = maps.Clone(form)
 	for _, s := range stored {

@@ -12,7 +12,7 @@ import (
 type column struct {
 	*schema.Column
 	Excluded bool
-	Withheld redact.Reason // zero unless a value in the sample would be
+	Withheld redact.Reason // zero unless a value in the sample would be withheld
 	Inner    []column
 }
 
@@ -20,7 +20,7 @@ type column struct {
 type columnTree struct {
 	Top             []column
 	Total, Excluded int
-	// LeftOut and Hashed are paths, without those inside them.
+	// LeftOut and Hashed list property paths. They omit a path that is nested in another on the list.
 	LeftOut, Hashed []string
 
 	withheld []redact.Withholding
@@ -57,7 +57,7 @@ func (t *columnTree) level(fields []*schema.Column, prefix string, rules *schema
 	return nodes
 }
 
-// withOutermost adds a path to a list in the order of a walk, unless it is inside the last.
+// withOutermost appends path unless it is nested in the last one. Paths must arrive in depth-first order.
 func withOutermost(paths []string, path string) []string {
 	if n := len(paths); n > 0 && strings.HasPrefix(path, paths[n-1]+".") {
 		return paths

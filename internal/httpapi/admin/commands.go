@@ -17,7 +17,7 @@ import (
 
 const continued = " \\\n  "
 
-// curlCommand makes the request from a shell. Each value is percent-encoded and then quoted.
+// curlCommand returns a shell command that sends the request. Each value is percent-encoded and then quoted.
 func curlCommand(c config.Config, request plan.Request) string {
 	route, values := syncparams.Format(request)
 	lines := []string{"curl " + shellescape.Quote(c.ServiceURL+route.Path)}
@@ -34,7 +34,7 @@ func curlCommand(c config.Config, request plan.Request) string {
 
 var notInJobNames = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 
-// schedulerCommand makes the request every night.
+// schedulerCommand returns the command that creates a Cloud Scheduler job which sends the request every night.
 func schedulerCommand(c config.Config, request plan.Request) string {
 	// A reset repeated every night would undo whatever is set later.
 	request = request.Again()

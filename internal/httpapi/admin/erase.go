@@ -12,7 +12,7 @@ import (
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
-// eraseWord confirms an erase, which has no one name to type.
+// eraseWord is what the visitor types to confirm an erase, which has no single name to ask for.
 const eraseWord = "erase"
 
 type erasePage struct {

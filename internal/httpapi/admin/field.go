@@ -22,16 +22,17 @@ func newField(form url.Values, name string) field {
 	return f
 }
 
-// Hinted returns the field with a hint that suits another form than that for a sync.
+// Hinted returns the field with a different hint, for use outside the sync form.
 func (f field) Hinted(hint string) field {
 	f.Hint, f.IsSetting = hint, false
 	return f
 }
 
-// IsFiled reports whether a dataset's file would refuse any change to the field. A request may still name namespaces that the file has.
+// IsFiled reports whether a dataset with a settings file would refuse any change to the field. Namespace is exempt,
+// because a request may name namespaces that the file has.
 func (f field) IsFiled() bool { return f.IsSetting && !f.Restriction && f.Name != "namespace" }
 
-// A fold is some fields that stay out of sight until one is in use.
+// A fold is a group of fields that is collapsed unless one of them has a value.
 type fold struct {
 	ID, Title string
 	Fields    []field

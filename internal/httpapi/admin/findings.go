@@ -19,7 +19,7 @@ func differs(found *runstate.Findings) bool {
 	return found != nil && found.Missing+found.Extra+found.Stale > 0
 }
 
-// ChecksContents reports whether the run compares what rows hold, and not only which there are.
+// ChecksContents reports whether the run compares the rows' contents, and not only their keys.
 func (page *runPage) ChecksContents() bool {
 	return page.Run.Request.ComparesVersions() || page.Run.Request.Compare != nil
 }

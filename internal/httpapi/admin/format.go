@@ -67,7 +67,7 @@ func ago(t time.Time) string {
 	return plural(int(d.Round(unit)/unit), name) + direction
 }
 
-// until gives a time that was set a moment ago as it was typed.
+// until returns the time left before t. It rounds, so that an expiry which was just set to 2h shows as 2 h.
 func until(t time.Time) string {
 	left := time.Until(t)
 	if left > 10*time.Minute {

@@ -31,7 +31,7 @@ type storedValue struct {
 	Problem    *web.Refusal
 }
 
-// An editor is the form's state. It is that of the stored value until something is typed.
+// An editor is the state of the form. It shows the stored value until something is typed.
 type editor struct {
 	Text        string
 	Seen, Shown string // the version that it started from, and the digest of the text that it started with
@@ -94,7 +94,7 @@ func storedValueOf(entry *kv.KV, findErr error) (v storedValue) {
 	return v
 }
 
-// actOnKV takes every button of the page, so that none of them loses a draft.
+// actOnKV handles every button on the page, so that none of them loses a draft.
 func (p *pages) actOnKV(w http.ResponseWriter, r *http.Request) (err error) {
 	e, done := editOf(r), ""
 	keepsDraft := e.hasDraft()

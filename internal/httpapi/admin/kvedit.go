@@ -14,7 +14,7 @@ import (
 	"github.com/kindsync/kindsync/internal/kv"
 )
 
-// The versions of a key that has no entry to take a digest of.
+// These are the versions of a key that has no readable entry.
 const versionAbsent, versionMalformed = "absent", "malformed"
 
 // versionOf changes with an entry's value and with its expiry.
@@ -40,7 +40,7 @@ type edit struct {
 	key  string
 	// seen is the version that the edit started from. It stays the same however often the edit is refused.
 	seen string
-	// copies means that key is another than the one that was opened.
+	// copies means that the visitor has typed a different key, so the value is saved under that one.
 	copies bool
 }
 
@@ -58,7 +58,7 @@ func (e edit) hasDraft() bool {
 	return e.form.Has("value") && (digest(withLF(e.form.Get("value"))) != e.form.Get("shown") || e.form.Get("ttl") != "")
 }
 
-// check refuses to change a version unless the edit started from it, or its box was ticked.
+// check refuses the change unless the edit started from this version, or the visitor has ticked the box to overwrite it.
 func (e edit) check(version string) error {
 	if version != e.seen && version != e.form.Get("overwrite") {
 		return web.Refuse(http.StatusConflict, "the key is not as you last saw it, so nothing was changed",

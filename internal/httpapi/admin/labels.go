@@ -12,29 +12,29 @@ import (
 type control struct {
 	Label, Hint string
 	Choices     []string
-	// Restriction marks a setting that a request may add to under a file.
+	// Restriction marks a setting that a request may add to even if the dataset has a settings file.
 	IsSetting, Restriction bool
 }
 
-// controls are by the name of the parameter.
+// controls maps each parameter's name to its control.
 var controls = func() map[string]control {
 	all := map[string]control{
-		"kind":        {Label: "Kind", Hint: "* is every kind."},
+		"kind":        {Label: "Kind", Hint: "Enter * for every kind."},
 		"startKey":    {Label: "Key", Hint: `An encoded key, or a path such as ["Order",42]. A range starts here.`},
-		"endKey":      {Label: "End key", Hint: "Written like Key. The range stops before it. Empty is the end of the kind."},
+		"endKey":      {Label: "End key", Hint: "Written like Key. The range stops before it. Leave it empty to sync to the end of the kind."},
 		"project":     {Label: "Project"},
 		"dataset":     {Label: "Dataset"},
-		"table":       {Label: "Table", Hint: "Empty names it after the kind."},
+		"table":       {Label: "Table", Hint: "Leave it empty to name the table after the kind."},
 		"source":      {Label: "Source", Choices: []string{"datastore", "dynamodb"}},
 		"database":    {Label: "Datastore database"},
 		"parallelism": {Label: "Parallelism"},
 		"maxReads":    {Label: "Most reads allowed"},
 		"maxDeletes":  {Label: "Most deletes allowed"},
 		"discardKept": {Label: "Most kept rows to discard", Hint: "Rows of deleted entities that this run may remove, or clear values in."},
-		"with":        {Label: "Loaded table", Hint: "PROJECT:DATASET.TABLE, or only a dataset. Empty takes the table’s stored Export views like."},
-		"asOf":        {Label: "Time of the export", Hint: "Such as 2027-01-04T02:00:00Z, or the name of the export’s folder. Empty is the time of the load."},
+		"with":        {Label: "Loaded table", Hint: "PROJECT:DATASET.TABLE, or only a dataset. Leave it empty to use the table’s setting “Export views like”."},
+		"asOf":        {Label: "Time of the export", Hint: "Such as 2027-01-04T02:00:00Z, or the name of the export’s folder. Leave it empty to use the time of the load."},
 		"key":         {Label: "Key"},
-		"ttl":         {Label: "Expires in", Hint: "Such as 90s, 2h or 7d; 0 is never. Empty keeps the expiry as it is."},
+		"ttl":         {Label: "Expires in", Hint: "Such as 90s, 2h or 7d, or 0 for never. Leave it empty to keep the present expiry."},
 		"maxAge":      {Label: "Stale after"},
 	}
 	for _, s := range table.Parameters {
@@ -50,7 +50,7 @@ func labelOf(name string) string {
 	return name
 }
 
-// apiPhrases are what the pages offer as a button, a box or a page.
+// apiPhrases replaces phrases in the API's messages with the button, box or page that does the same thing.
 var apiPhrases = strings.NewReplacer(
 	"Verify again with deep=true and repair=true", "Tick “Deep” and press “Verify and repair”",
 	"Verify again with repair=true", "Press “Verify and repair”",
@@ -77,7 +77,8 @@ const quoted = `"(?:[^"\\]|\\.)*"`
 // quotedOrNot splits a message at its quoted texts.
 var quotedOrNot = regexp.MustCompile(quoted + `|[^"]+`)
 
-// apiWord matches a quoted text or a key, which are the user's own, or else a word with what may mark it as a parameter.
+// apiWord matches a quoted text, which is the user's own and is left alone, or a word that may be a parameter's name,
+// together with what comes before and after it.
 var apiWord = regexp.MustCompile(quoted + `|\bparameter (\w+):|((?:^|[ (])(?:[Pp]ass |than )?)([a-z][A-Za-z]*)\b(=[a-zA-Z,]*[a-zA-Z]|=[^ ]?)?`)
 
 // inLabels rewrites a message of the API in the words that the forms use.

@@ -7,10 +7,11 @@ import (
 	"time"
 )
 
-// noticeLasts is long enough for a redirect, and keeps a later reload or a bookmark from repeating the news.
+// noticeLasts is long enough for a redirect, and short enough that a later reload or a bookmark does not repeat the notice.
 const noticeLasts = 10 * time.Second
 
-// notices are chosen by a redirect's done parameter, so that no link can put words on a page.
+// notices holds the texts that a redirect's done parameter can select. They are fixed, so that a link cannot put its own
+// words on a page.
 var notices = map[string]string{
 	"created":   "The table was created in BigQuery, with no rows.",
 	"forgotten": "The table is no longer followed. Its rows are still in BigQuery.",

@@ -10,11 +10,11 @@ import (
 	"github.com/kindsync/kindsync/internal/parallel"
 )
 
-// The clients retry a backend that is down for minutes, and a plain timeout would also end work that is only slow.
-// A request that takes long therefore pings its backends, and ends if one of them gives no answer.
+// Google's clients retry for minutes while a backend is down, and a plain timeout would also end work that is only slow.
+// So a request that has lasted pingAfter pings its backends, and ends if one of them does not answer within pingTimeout.
 const pingAfter, pingTimeout = time.Second, 3500 * time.Millisecond
 
-// A backend is one that a page cannot do without.
+// A backend is a service that a page needs.
 type backend struct {
 	name    string
 	answers func(context.Context) bool

@@ -20,14 +20,15 @@ import (
 const (
 	// defaultMaxAge lets a nightly sync be an hour late.
 	defaultMaxAge = 25 * time.Hour
-	// listed is how many tables, or kinds of one namespace, show until all are asked for.
+	// listed is how many tables, or kinds of one namespace, are shown until the visitor asks for all of them.
 	listed = 50
 
-	// A first view goes out without the catalog and the checks if they are slow. The refresh that follows waits.
+	// A page is first sent without the catalog and the checks if they are slow. The refresh that follows waits longer for them.
 	firstPatience, refreshPatience = 100 * time.Millisecond, 5 * time.Second
 )
 
-// tableRunning is shown for a table that a run is working on, unless it has a fault or is stale: a run that hangs must not hide that.
+// tableRunning is shown for a table that has a run under way, unless the table is failed, damaged or stale. A run that
+// hangs must not hide those states.
 const tableRunning table.State = "running"
 
 // tableStates is in the order in which tables need attention.
@@ -40,7 +41,7 @@ type tableRow struct {
 
 func newTableRow(t bqsync.Followed, maxAge time.Duration) tableRow {
 	status := t.Status(0)
-	if status.Every == "" { // a table with a schedule of its own is held to that alone
+	if status.Every == "" { // maxAge does not apply to a table that has its own schedule
 		status = t.Status(maxAge)
 	}
 	if t.Current != nil && (status.State == table.OK || status.State == table.Incomplete) {
@@ -77,7 +78,7 @@ type overviewPage struct {
 	frame
 	Filter overviewFilter
 	States []table.State
-	// MaxAge is as it was typed. The filter has it only if it can be read.
+	// MaxAge is the text as it was typed. Filter.MaxAge is empty if that is not a valid duration.
 	MaxAge string
 
 	// All counts every table, and Named those that the filter's name matches.
@@ -85,8 +86,8 @@ type overviewPage struct {
 	MoreTables    int
 	Tables        []tableRow
 	TablesProblem *web.Refusal
-	// Unsighted counts the tables that BigQuery could not be asked about.
-	Unsighted int
+	// Unchecked counts the tables that could not be looked up in BigQuery.
+	Unchecked int
 	Datasets  []table.Dataset
 	Month     table.Spending // of all the tables
 
@@ -105,8 +106,10 @@ func (page *overviewPage) IsKV(kind bqsync.CatalogKind) bool {
 	return page.holdsKV && kind.Kind == kv.PublicKind
 }
 
-// IsBlind reports whether a backend has just failed to say how the tables are.
-func (page *overviewPage) IsBlind() bool { return page.TablesProblem != nil || page.Unsighted > 0 }
+// StatesUnknown reports whether a backend has just failed to give the tables' states.
+func (page *overviewPage) StatesUnknown() bool {
+	return page.TablesProblem != nil || page.Unchecked > 0
+}
 
 func (p *pages) overview(w http.ResponseWriter, r *http.Request) error {
 	page := &overviewPage{frame: newFrame(r, "Overview", nil), States: tableStates, Filter: filterOf(r.Form), MaxAge: r.Form.Get("maxAge")}
@@ -124,7 +127,7 @@ func (p *pages) overview(w http.ResponseWriter, r *http.Request) error {
 	tables, err := p.tables(r.Context())
 	group.Wait()
 	if catalogErr == nil && len(page.Catalog.Kinds) == 0 {
-		// A run that has found entities since then shows the list to be wrong.
+		// The cached catalog is empty. If a run has found entities since it was loaded, it is out of date.
 		database := databaseID(page.Filter.Database)
 		p.catalogs.dropOlder(database, lastFound(tables, database))
 		again, cancel := patience(r)
@@ -209,7 +212,7 @@ func (page *overviewPage) listTables(tables []bqsync.Followed, maxAge time.Durat
 			page.Named.add(row.Status.State)
 		}
 		if t.Seen.Err != nil {
-			page.Unsighted++
+			page.Unchecked++
 		}
 		if n := len(page.Datasets); n == 0 || page.Datasets[n-1].Ref != t.Dataset.Ref {
 			page.Datasets = append(page.Datasets, t.Dataset)

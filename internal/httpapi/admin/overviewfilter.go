@@ -13,7 +13,7 @@ type overviewFilter struct {
 	Name, State, MaxAge, Database, All string
 }
 
-// inTrouble is the filter for every state but those of a table that is current or on its way there.
+// inTrouble is the filter for every state except ok and running.
 const inTrouble = "trouble"
 
 func isTrouble(state table.State) bool { return state != table.OK && state != tableRunning }

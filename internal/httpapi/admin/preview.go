@@ -25,7 +25,7 @@ import (
 
 const previewPatience = 15 * time.Second
 
-// A preview is what the form would do as it stands. Each part is empty if it could not be had.
+// A preview says what the form would do if it were submitted. A part is empty if it could not be loaded.
 type preview struct {
 	Problem       *web.Refusal
 	RefusedByFile bool // the Problem is that the dataset's file has no such table
@@ -38,9 +38,9 @@ type preview struct {
 	Stored             []setting
 	Filed              bool // the dataset has a file
 	HasKind, EveryKind bool
-	// Stamp is sent back with the boxes. Unticked means that some came ticked for other settings than those shown.
-	Stamp    string
-	Unticked bool
+	// Fingerprint is the form's tickedFor. Unticked means that boxes were unticked because the stored settings have changed.
+	Fingerprint string
+	Unticked    bool
 
 	Keys      *plan.KeyRange
 	Exclude   []string    // the patterns in force
@@ -81,7 +81,7 @@ func (p *pages) fillPreview(ctx context.Context, v *preview, form url.Values, on
 		return err
 	}
 	v.Unticked = untickUnseen(form, stored, onScreen)
-	v.Stamp, v.StopsKeeping = stampOf(form, stored), stopsKeeping(form, stored)
+	v.Fingerprint, v.StopsKeeping = fingerprintOf(form, stored), stopsKeeping(form, stored)
 	if v.Dataset, v.Stored, v.Filed = stored.Dataset.Ref, storedSettings(stored), stored.Dataset.File != nil; !v.HasKind {
 		return nil
 	}
@@ -92,7 +92,7 @@ func (p *pages) fillPreview(ctx context.Context, v *preview, form url.Values, on
 	v.Curl, v.Keys = curlCommand(p.Config, request), request.Keys
 	intended := p.Sync.Intend(request, stored)
 	before, after := table.Apply(stored.Dataset, stored.Table, table.Change{}), intended.Settings
-	if !v.Filed && after.Every.Duration() == 0 { // a job beside the service's own schedule would be paid for twice
+	if !v.Filed && after.Every.Duration() == 0 { // with the service's own schedule, a job would sync everything twice
 		v.Scheduler = schedulerCommand(p.Config, request)
 	}
 	if v.EveryKind {
@@ -123,7 +123,8 @@ func (p *pages) fillPreview(ctx context.Context, v *preview, form url.Values, on
 	return cmp.Or(err, sampleErr)
 }
 
-// estimateKey keeps of the patterns only what an estimate depends on, so that typing one does not count the kind at each key.
+// estimateKey returns the cache key for an estimate. It includes only those facts about the patterns that can change the
+// estimate, so that typing a pattern does not count the kind again at each keystroke.
 func estimateKey(request plan.Request, stored runstate.Records, settings table.Values) string {
 	t := stored.Table
 	var facts []bool // what could change the answer
@@ -139,8 +140,8 @@ func estimateKey(request plan.Request, stored runstate.Records, settings table.V
 	return fmt.Sprint(request.ID(), t.RewriteReason(settings), facts, t.Published.ReadTime.UnixMicro(), t.Settings.Generation, stored.Dataset.Settings.Generation)
 }
 
-// sampledColumns samples the kind once, with no rules, and applies them afterwards: what is excluded has to show too.
-// It also returns a warning for each pattern that matches nothing.
+// sampledColumns samples the kind once, with no rules, and applies the rules afterwards, because the page also shows
+// what is excluded. It also returns a warning for each pattern that matches nothing.
 func (p *pages) sampledColumns(ctx context.Context, request plan.Request, t table.Table, intended plan.Plan) (*columnTree, []string, error) {
 	bare := plan.Request{System: request.System, Database: request.Database, Kind: request.Kind, Settings: table.Values{Namespaces: intended.Scope()}}
 	if t.Source.Kind == request.Kind {

@@ -65,7 +65,7 @@ func (p *pages) render(w http.ResponseWriter, name string, page interface{ frame
 	if f.Problem != nil {
 		w.WriteHeader(cmp.Or(f.Problem.Status, http.StatusConflict))
 	}
-	_, _ = body.WriteTo(w) // nothing can be told to a visitor who has gone
+	_, _ = body.WriteTo(w) // a failed write means that the visitor has gone
 	return nil
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/kindsync/kindsync/internal/httpapi/syncparams"
 )
 
-// A retiredPage is that of a table which was forgotten, or which its dataset's file has left out.
+// A retiredPage shows a table that was forgotten, or that is no longer in its dataset's settings file.
 type retiredPage struct {
 	frame
 	Table         table.Table

@@ -6,7 +6,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
-// A setting is the values that a table has for one parameter from one place.
+// A setting is a table's values for one parameter that all have the same origin, such as the dataset.
 type setting struct {
 	Name   string
 	Values []string
@@ -28,7 +28,7 @@ func settingsOf(origins []table.Origin) (settings []setting) {
 	return settings
 }
 
-// IsOwn reports whether a request for what the setting was listed for can reset it.
+// IsOwn reports whether the setting belongs to the table or dataset that is shown, so that a request for it can reset the setting.
 func (s setting) IsOwn() bool { return s.From == "" || s.From == table.FromTable }
 
 // HasPatterns reports whether the setting has several patterns, which can be cleared one by one.

@@ -23,7 +23,7 @@ func (s *setup) Failed() []preflight.Check {
 	return slices.DeleteFunc(slices.Clone(s.Checks), func(c preflight.Check) bool { return c.OK })
 }
 
-// checkSetup names no destination: checking one makes a table in it, which only a POST may do.
+// checkSetup runs the preflight checks without a destination. Checking one creates a table in it, which only a POST may do.
 func (p *pages) checkSetup(ctx context.Context) (*setup, error) {
 	checks := p.Preflight(ctx, preflight.Target{})
 	return &setup{Checks: checks, At: time.Now()}, nil

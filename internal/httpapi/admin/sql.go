@@ -100,7 +100,7 @@ func (p *pages) query(ctx context.Context, sql string) (*queryResult, error) {
 	}
 	rows, err := job.Read(ctx)
 	if ctx.Err() != nil {
-		return nil, stop(ctx, job)
+		return nil, cancelJob(ctx, job)
 	}
 	if err != nil {
 		return nil, err
@@ -143,8 +143,8 @@ func rowsChanged(statistics *bigquery.JobStatistics) *int64 {
 	return &query.NumDMLAffectedRows
 }
 
-// stop cancels a job that nobody waits for any more, which BigQuery would otherwise run to its end.
-func stop(ctx context.Context, job *bigquery.Job) error {
+// cancelJob cancels a query that has timed out, which BigQuery would otherwise run to its end.
+func cancelJob(ctx context.Context, job *bigquery.Job) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 	defer cancel()
 	if err := job.Cancel(ctx); err != nil {

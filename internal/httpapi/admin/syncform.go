@@ -45,7 +45,7 @@ type syncPage struct {
 	Preview           preview
 }
 
-// Folds returns the controls that a first sync does without.
+// Folds returns the collapsed groups of controls, which a first sync does not need.
 func (page *syncPage) Folds() (folds []fold) {
 	rest := slices.Clone(foldedFields)
 	for _, f := range syncFolds {
@@ -78,7 +78,7 @@ func (p *pages) suggestDestination(r *http.Request) {
 	}
 }
 
-// likelyDestination is where the newest data went, or else the first place allowed. A dataset of the given name comes first.
+// likelyDestination returns the dataset that was synced last, or else the first allowed one. It prefers a dataset of the given name.
 func (p *pages) likelyDestination(ctx context.Context, given string) (project, dataset string) {
 	if tables, err := p.tables(ctx); err == nil && len(tables) > 0 {
 		if named := slices.DeleteFunc(slices.Clone(tables), func(t bqsync.Followed) bool { return t.Ref.Dataset != given }); len(named) > 0 {

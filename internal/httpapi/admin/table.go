@@ -41,7 +41,7 @@ type tablePage struct {
 
 	Views []view
 	Lag   *lag
-	// UpdatedField is what incremental runs go by. WhyFull says why there is nothing for them to go by.
+	// UpdatedField is the property that incremental runs compare. WhyFull says why the table has none.
 	UpdatedField, WhyFull string
 	Advice                *plan.Advice
 
@@ -65,7 +65,7 @@ func (p *pages) addressedTable(r *http.Request) (runstate.Records, error) {
 	if err != nil {
 		return stored, err
 	}
-	// A file calls for its tables before they have records, and again after they were forgotten.
+	// A settings file can name a table that has no record yet, or that was forgotten. Its source then comes from the file.
 	if entry, _ := stored.Dataset.Entry(ref); !stored.HasTable() {
 		stored.Table.Source = entry.Source
 	}
@@ -101,7 +101,7 @@ func (p *pages) renderTable(w http.ResponseWriter, r *http.Request, refusal erro
 	if err != nil {
 		return err
 	}
-	// The columns were made under the rules of the last run, which later settings may not be.
+	// Show the columns under the last run's rules, since the settings may have changed after that run.
 	t, now := stored.Table, time.Now()
 	rules, err := t.Published.Compile()
 	if err != nil {

@@ -45,7 +45,7 @@ func TestTablesThatAreNoLongerSynced(t *testing.T) {
 	other := e.For(t, "Other")
 	other.Set(1, person(1))
 	e.Do(http.MethodPut, "/config", "project: sandbox\ndataset: d\nkinds: [KOther]").Want(http.StatusOK)
-	visit(e, dataset).wantNotIn("left", "KOther").follow("K").want(http.StatusGone, "file does not call for it")
+	visit(e, dataset).wantNotIn("left", "KOther").follow("K").want(http.StatusGone, "file does not include this table")
 }
 
 func TestTablePageSaysWhatIsSo(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
-// A view is one that a table's settings call for.
+// A view is a BigQuery view that a table's settings ask for.
 type view struct {
 	ID, Title, About string
 	Ref              bqname.Ref

@@ -19,7 +19,7 @@ import (
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
-// A Role is a kind of caller. No role includes another.
+// A Role is a type of caller. No role includes another.
 type Role string
 
 const (
@@ -42,7 +42,7 @@ type Options struct {
 	SchedulerServiceAccount string
 	EventarcServiceAccount  string
 
-	// NoAuth admits, in every role, requests from this machine that are addressed to it.
+	// NoAuth admits, in every role, any request that comes from a loopback address and names one as its host.
 	NoAuth bool
 
 	// Where the signing keys are published. Only tests set these.
@@ -129,7 +129,7 @@ func (g *Guard) admit(r *http.Request, roles []Role) error {
 	case slices.ContainsFunc(roles, holds):
 		return nil
 	case !slices.Contains(roles, Operator):
-		remedy = "Only the service's own machinery calls this route."
+		remedy = "Only Cloud Tasks or Eventarc calls this route, as the account that is configured for it."
 	case holds(Application):
 		remedy = "An account in APP_CALLERS reaches only /kv and /chats. Call as the operator account."
 	case slices.Contains(roles, Application):
@@ -140,8 +140,8 @@ func (g *Guard) admit(r *http.Request, roles []Role) error {
 	return web.Refuse(http.StatusForbidden, fmt.Sprintf("%s may not call this route", who.Email), remedy)
 }
 
-// checkLocal stops a web page from reaching a service without sign-in through
-// a name of its own that it has pointed at this machine.
+// checkLocal guards a service that has no sign-in. It checks the Host header as well as the peer, because a web page
+// could point a DNS name of its own at this machine.
 func checkLocal(r *http.Request) error {
 	for _, address := range []string{r.Host, r.RemoteAddr} {
 		if !config.IsLoopback((&url.URL{Host: address}).Hostname()) {

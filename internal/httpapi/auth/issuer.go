@@ -16,16 +16,15 @@ import (
 const (
 	keysRefresh  = 5 * time.Minute // Google publishes a key long before it signs with it
 	keysRetry    = 5 * time.Second
-	keysMaxAge   = 6 * time.Hour // how long old keys serve while new ones cannot be had
+	keysMaxAge   = 6 * time.Hour // how long the old keys are used while fetching new ones fails
 	keysTimeout  = 5 * time.Second
 	maxKeysBytes = 1 << 20
 )
 
 // An issuer signs tokens with keys that it publishes and rotates.
 //
-// The keys are refreshed by the clock. oidc.RemoteKeySet refreshes on a bad
-// signature instead, which lets any stranger cause a fetch and goes on trusting
-// a withdrawn key for as long as nobody does.
+// The keys are refreshed at fixed intervals. oidc.RemoteKeySet refreshes them after a bad signature instead. That lets
+// any stranger cause a fetch, and keeps trusting a withdrawn key until such a signature arrives.
 type issuer struct {
 	name, algorithm, keysURL string
 

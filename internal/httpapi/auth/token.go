@@ -38,11 +38,11 @@ func (id identity) matches(entry string) bool {
 	if domain, ok := strings.CutPrefix(entry, "domain:"); ok {
 		have, entry = id.HostedDomain, domain
 	}
-	// Equal lengths keep Unicode folding from taking a look-alike for an ASCII letter.
+	// Lengths are compared too, because EqualFold matches some non-ASCII letters with ASCII ones.
 	return entry != "" && len(have) == len(entry) && strings.EqualFold(have, entry)
 }
 
-// identify verifies the request's IAP assertion or, failing one, its ID token.
+// identify verifies the request's IAP assertion if it has one, and otherwise its ID token.
 func (g *Guard) identify(r *http.Request) (identity, error) {
 	if assertion := r.Header.Get(iapHeader); assertion != "" && g.options.IAPAudience != "" {
 		// IAP has signed the person in itself, and sends no email_verified.
@@ -52,7 +52,7 @@ func (g *Guard) identify(r *http.Request) (identity, error) {
 	if !strings.EqualFold(scheme, "Bearer") {
 		return identity{}, g.unauthorized("the request has no ID token")
 	}
-	// Cloud Tasks, Cloud Scheduler and Eventarc default to the URL that they call.
+	// By default, Cloud Tasks, Cloud Scheduler and Eventarc use the URL that they call as the audience.
 	var audiences []string
 	for _, base := range append([]string{g.options.ServiceURL}, g.options.ServiceURLAliases...) {
 		audiences = append(audiences, base, base+"/", base+r.URL.EscapedPath(), base+r.URL.RequestURI())

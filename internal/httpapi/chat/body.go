@@ -25,7 +25,7 @@ const (
 	maxBatchBodyBytes = messaging.MaxBatchBytes + 512<<10
 )
 
-// readBody decodes the JSON body, unless the query in p is already at fault.
+// readBody decodes the JSON body. If p already holds an error in the query, it returns that instead.
 func readBody[T any](w http.ResponseWriter, r *http.Request, p *web.Params, limit int64) (body T, err error) {
 	if p.Err() != nil {
 		return body, p.Err()
@@ -50,14 +50,13 @@ func readBody[T any](w http.ResponseWriter, r *http.Request, p *web.Params, limi
 	return decoded.fields, err
 }
 
-// An object decodes a JSON object into the struct T, which must know all its
-// names. It must have each field that is tagged required.
+// An object decodes a JSON object into the struct T. It refuses unknown members, and missing ones whose fields are tagged required.
 type object[T any] struct{ fields T }
 
 func (o *object[T]) UnmarshalJSON(raw []byte) error {
 	var members map[string]json.RawMessage
 	if json.Unmarshal(raw, &members) != nil || members == nil {
-		return badRequest("the request body has another value where an object belongs", "See /openapi.yaml for the body's form.")
+		return badRequest("the request body has a value that should be a JSON object and is not", "See /openapi.yaml for the body's form.")
 	}
 	fields := reflect.ValueOf(&o.fields).Elem()
 	var known []string
@@ -112,7 +111,7 @@ func decodeValue(raw []byte, into any) *web.Refusal {
 	return cmp.Or(web.RefusalOf(err), web.Refuse(http.StatusBadRequest, "it has the wrong JSON type", "See /openapi.yaml for the body's form."))
 }
 
-// A whole is a uint64 written as a JSON string or number. Neither passes through a float.
+// A whole is a uint64 written as a JSON string or number. It is never converted to a float, which could round it.
 type whole uint64
 
 func (n *whole) UnmarshalJSON(raw []byte) error {

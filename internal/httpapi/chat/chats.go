@@ -8,7 +8,7 @@ import (
 	"github.com/kindsync/kindsync/internal/httpapi/web"
 )
 
-// deleteWithin answers a caller before the usual timeout of 30 seconds, however large the chat is.
+// deleteWithin limits one call, so that the reply comes before a client's usual 30-second timeout, however large the chat is.
 const deleteWithin = 25 * time.Second
 
 func (h handlers) deleteChat(w http.ResponseWriter, r *http.Request) error {

@@ -26,14 +26,14 @@ func checkDeltaCursor(chat messaging.Chat, after uint64, epoch *uint64) error {
 		return resync("the chat is being deleted")
 	case after > chat.Head:
 		return resync(fmt.Sprintf("the cursor is at event %d, and the chat's latest is %d", after, chat.Head))
-	// A write by the first version takes a chat's epoch away. A later chat of the name has one.
+	// The first release drops a chat's epoch when it writes, so 0 proves nothing. A chat that was created again has an epoch.
 	case epoch != nil && chat.Epoch != 0 && *epoch != chat.Epoch:
 		return resync("the cursor is from an earlier chat of this name")
 	}
 	return nil
 }
 
-// checkPageCursor keeps a caller who waits at a cursor past the history from missing the messages up to it.
+// checkPageCursor refuses a cursor past the chat's latest message. A caller that polled with it would miss every message up to it.
 func (h handlers) checkPageCursor(ctx context.Context, chat string, page messaging.Page, found int) error {
 	if found > 0 || page.Descending || page.Cursor == 0 {
 		return nil
@@ -45,7 +45,7 @@ func (h handlers) checkPageCursor(ctx context.Context, chat string, page messagi
 	return resync(fmt.Sprintf("the cursor is at message %d, and the chat's latest is %d", page.Cursor, state.LastMessageID))
 }
 
-// explainGap tells rows that went with their chat during a read from rows that are missing.
+// explainGap asks the client to resync if rows are missing because the chat was deleted during the read. Otherwise it returns gap.
 func (h handlers) explainGap(ctx context.Context, chat string, before messaging.Chat, gap error) error {
 	now, err := h.store.GetChat(ctx, chat)
 	if err == nil && (now.Deleting || now.Epoch != before.Epoch || now.Head < before.Head) {

@@ -62,7 +62,7 @@ paths:
       operationId: listChatMessages
       tags: [chat]
       summary: Page through messages by ID
-      description: A strong read. Tombstones are included, and an unknown chat is empty.
+      description: The read is strongly consistent. Tombstones are included, and an unknown chat is empty.
       parameters:
         - $ref: '#/components/parameters/ChatID'
         - $ref: '#/components/parameters/ChatLimit'
@@ -115,7 +115,7 @@ paths:
       operationId: lookUpChatMessages
       tags: [chat]
       summary: Get messages from any chats
-      description: May lag behind writes.
+      description: The read is eventually consistent, so it can miss a recent write.
       requestBody:
         required: true
         content:
@@ -185,7 +185,7 @@ paths:
             application/json:
               schema: {$ref: '#/components/schemas/ChatError'}
         '409':
-          description: The message is at another event, or is a tombstone. If the chat is being deleted, there is no current.
+          description: The message's eventSeq is not the expected one, or the message is a tombstone. The reply has the message in `current`, unless the chat is being deleted.
           content:
             application/json:
               schema: {$ref: '#/components/schemas/ChatConflict'}
@@ -213,7 +213,7 @@ paths:
             application/json:
               schema: {$ref: '#/components/schemas/ChatError'}
         '409':
-          description: The message is at another event. If the chat is being deleted, there is no current.
+          description: The message's eventSeq is not the expected one. The reply has the message in `current`, unless the chat is being deleted.
           content:
             application/json:
               schema: {$ref: '#/components/schemas/ChatConflict'}
@@ -237,7 +237,7 @@ paths:
       operationId: lookUpChatHeads
       tags: [chat]
       summary: Get the heads of many chats
-      description: May lag behind writes.
+      description: The read is eventually consistent, so it can miss a recent write.
       requestBody:
         required: true
         content:
@@ -279,7 +279,7 @@ paths:
       operationId: advanceChatPointer
       tags: [chat]
       summary: Move a delivered or read pointer forward
-      description: An equal or lower ID changes nothing, unless the stored one is past the history.
+      description: An equal or lower ID changes nothing, unless the stored ID is past the chat's latest message.
       parameters:
         - $ref: '#/components/parameters/ChatID'
       requestBody:
@@ -308,7 +308,7 @@ paths:
       operationId: listChatPointers
       tags: [chat]
       summary: Get every member's pointers
-      description: May lag behind writes.
+      description: The read is eventually consistent, so it can miss a recent write.
       parameters:
         - $ref: '#/components/parameters/ChatID'
       responses:
@@ -323,7 +323,7 @@ paths:
       operationId: lookUpChatPointers
       tags: [chat]
       summary: Get the pointers of up to 1,000 members in any chats
-      description: May lag behind writes.
+      description: The read is eventually consistent, so it can miss a recent write.
       requestBody:
         required: true
         content:
@@ -427,7 +427,7 @@ paths:
     post:
       operationId: addChatBoost
       tags: [chat]
-      summary: Put a permanent weight on a reaction
+      summary: Boost a reaction, which adds a permanent amount to it
       description: Adds the user's reaction if it is missing, whatever the number of emoji.
       parameters:
         - $ref: '#/components/parameters/ChatMessageID'
@@ -590,7 +590,7 @@ components:
         time: {$ref: '#/components/schemas/ChatTimeInput'}
     ChatMessage:
       type: object
-      description: unreadSeq is the number of counting messages up to this one, and eventSeq its latest send, edit or delete. A tombstone has no content.
+      description: unreadSeq is how many messages up to this one count as unread. eventSeq is the event of its latest send, edit or delete. A tombstone has no content.
       additionalProperties: false
       required: [chat, id, time, unreadSeq, eventSeq]
       properties:

@@ -84,7 +84,7 @@ func timeParam(p *web.Params) time.Time {
 	return time.Time(at)
 }
 
-// An instant is an RFC 3339 time kept to the microsecond, so that the mirror's text casts to a TIMESTAMP.
+// An instant is an RFC 3339 time cut to the microsecond, so that BigQuery can cast the synced text to a TIMESTAMP.
 type instant time.Time
 
 func (i *instant) UnmarshalText(text []byte) error {

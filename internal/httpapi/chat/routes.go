@@ -29,7 +29,7 @@ func Routes(store messaging.Store) http.Handler {
 	h, router := handlers{store.Checked()}, chi.NewRouter()
 	router.Use(func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			// The router takes /chats/ for /chats, and clients turn /chats/messages/.. into that.
+			// The router treats /chats/ as /chats, which deletes a chat, and clients turn /chats/messages/.. into /chats/.
 			if strings.HasSuffix(r.URL.Path, "/") {
 				router.NotFoundHandler().ServeHTTP(w, r)
 				return
@@ -73,7 +73,7 @@ func Routes(store messaging.Store) http.Handler {
 	return router
 }
 
-// createdStatus tells a write that took effect from a repeat.
+// createdStatus is 201 for a write that took effect, and 200 for a repeat.
 func createdStatus(created bool) int {
 	if created {
 		return http.StatusCreated

@@ -12,7 +12,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// exportFolder is how an export's folder begins, with the time in UTC at which it was started.
+// exportFolder matches the name of an export's folder, which starts with the time in UTC at which the export began.
 var exportFolder = regexp.MustCompile(`^(?:.*/)?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)_\d+/?$`)
 
 func parseComparison(p *web.Params) *plan.Comparison {
@@ -32,7 +32,7 @@ func parseComparison(p *web.Params) *plan.Comparison {
 	return c
 }
 
-// parseMoment takes no time without a zone: a few hours' error would pass real differences off as expected.
+// parseMoment refuses a time without a zone. An error of a few hours would make real differences look like later writes.
 func parseMoment(text string) (time.Time, bool) {
 	text = exportFolder.ReplaceAllString(text, "${1}Z")
 	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05 UTC"} {

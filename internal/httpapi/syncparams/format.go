@@ -11,7 +11,8 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
-// Format is the inverse of Parse: it returns the route and parameters that ask for r. It gives the zero Route for a flush, which no route asks for, and for an erase.
+// Format is the inverse of Parse: it returns the route and the parameters that ask for r. It returns the zero Route for
+// an erase, and for a flush of live events, which has no route.
 func Format(r plan.Request) (Route, url.Values) {
 	values := url.Values{}
 	add := func(name string, given ...string) {

@@ -26,7 +26,7 @@ func parseKeys(p *web.Params, r *plan.Request) {
 	named := r.Settings.Namespaces
 	switch {
 	case named.All || len(named.Names) > 1:
-		p.Fail(problem.BadParameter("namespace", "a range of keys lies in one namespace", "Name that one, or leave it to the keys."))
+		p.Fail(problem.BadParameter("namespace", "a range of keys lies in one namespace", "Name one namespace, or leave the parameter out to use the keys' own."))
 	case slices.Contains(r.Reset, "namespace"):
 		p.Fail(problem.BadParameter("reset", "a request for one entity or a range of keys cannot reset namespace", "Send reset=namespace to /bq/sync/kind."))
 	case !named.IsEmpty():
@@ -46,6 +46,7 @@ func parseKeys(p *web.Params, r *plan.Request) {
 	end, carriesNamespace, err := keypath.Parse(endText)
 	switch {
 	case err != nil:
+		// The API promises a warning here, and not a refusal. The longer range costs more reads, but every row in it is right.
 		r.Warnings = []string{fmt.Sprintf("endKey could not be read (%v), so the range goes to the end of the kind.", err)}
 	case keypath.Kind(end) != r.Kind:
 		p.Fail(problem.BadParameter("endKey", fmt.Sprintf("it is of kind %.100q but startKey is of kind %.100q", keypath.Kind(end), r.Kind), "Give two keys of one kind."))
@@ -57,7 +58,8 @@ func parseKeys(p *web.Params, r *plan.Request) {
 	}
 }
 
-// adoptPartition takes the namespace and the database that a key names. With known, the request has a namespace already.
+// adoptPartition sets the request's namespace and database to those that a key names, or fails if they conflict. known
+// means that the request already has a namespace, which may be the default one.
 func adoptPartition(p *web.Params, name string, key *datastorepb.Key, namespace, database *string, carriesNamespace, known bool) {
 	conflict := func(what, ofKey, ofRequest string) {
 		p.Fail(problem.BadParameter(name, fmt.Sprintf("it is in %s %.100q but the request is for %.100q", what, ofKey, ofRequest),

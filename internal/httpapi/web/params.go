@@ -19,8 +19,8 @@ import (
 // MaxParameterBytes bounds a query, and a form body.
 const MaxParameterBytes = 64 << 10
 
-// Params reads a request's parameters. A getter returns the zero value for an
-// omitted or empty parameter; the first bad one is kept for Err.
+// Params reads a request's parameters. A getter returns the zero value for an omitted or empty parameter. Err returns
+// the first error that any getter found.
 type Params struct {
 	values      url.Values
 	query, body string // as they were sent
@@ -72,7 +72,7 @@ func Form(w http.ResponseWriter, r *http.Request, known ...string) *Params {
 		return &Params{err: Refuse(http.StatusUnsupportedMediaType, "the request body is not a form",
 			"Put the parameters in the query, or send them as application/x-www-form-urlencoded.")}
 	}
-	// A body taken from a file ends in a line break that is no part of the last value.
+	// A body that was read from a file ends in a line break, which is not part of the last value.
 	form := strings.TrimRight(string(body), "\r\n")
 	posted, err := parse("form body", form)
 	if err != nil {
@@ -163,7 +163,8 @@ func (p *Params) OneOf(name string, choices ...string) string {
 	})
 }
 
-// Bool returns a switch. A bare name is refused: taking ?dryRun for false would start a real run.
+// Bool returns a parameter that is true or false. A name without a value is refused, because reading ?dryRun as false
+// would start a real run.
 func (p *Params) Bool(name string) bool {
 	if p.values.Has(name) && strings.TrimSpace(p.String(name)) == "" {
 		p.Fail(problem.BadParameter(name, "it has no value", fmt.Sprintf("Write %s=true or %[1]s=false.", name)))

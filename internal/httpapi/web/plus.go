@@ -17,9 +17,9 @@ var afterSeparator = regexp.MustCompile(`([,|])\++`)
 
 var encodedPlus = strings.NewReplacer("%2B", "a", "%2b", "a")
 
-// RefuseBarePlus fails a pattern, read by Form, in which a + could be a space
-// or a repetition: the wrong guess would let an excluded property through.
-// Form encoders write every space as +, so a body may have one between words.
+// RefuseBarePlus refuses a pattern in which a + could mean either a space or a repetition, because the wrong guess could
+// publish an excluded property. Form encoders write every space as +, so a form body may have one between words. It
+// works only on Params that Form returned.
 func (p *Params) RefuseBarePlus(names ...string) {
 	check := func(raw string, ambiguous func(string) bool) {
 		for pair := range strings.SplitSeq(raw, "&") {

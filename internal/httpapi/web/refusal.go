@@ -25,7 +25,7 @@ var statuses = map[problem.Kind]int{
 	problem.Corrupt:     http.StatusInternalServerError,
 }
 
-// A Refusal is what a caller is told of a request that failed.
+// A Refusal is the status, message and remedy that a caller gets when a request fails.
 type Refusal struct {
 	Status  int    `json:"-"`
 	Message string `json:"message"`
@@ -50,8 +50,7 @@ func RefusalOf(err error) *Refusal {
 	return nil
 }
 
-// Explain returns what the caller may be told of err. The text of an
-// unexpected error goes to the log only.
+// Explain returns the refusal to send for err. The text of an unexpected error can quote data, so it goes only to the log.
 func Explain(r *http.Request, err error) *Refusal {
 	if refusal := RefusalOf(err); refusal != nil {
 		return refusal

@@ -7,7 +7,7 @@ import (
 	"net/http"
 )
 
-// A Handler leaves answering and logging its error to ServeHTTP.
+// A Handler returns its error, which ServeHTTP logs and sends to the caller.
 type Handler func(http.ResponseWriter, *http.Request) error
 
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -25,7 +25,7 @@ func WriteJSON[T any](w http.ResponseWriter, status int, body T) error {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	_, _ = w.Write(append(encoded, '\n')) // nothing can be told to a caller that has gone
+	_, _ = w.Write(append(encoded, '\n')) // a failed write means that the caller has gone
 	return nil
 }
 

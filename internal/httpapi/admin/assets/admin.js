@@ -26,7 +26,7 @@ function swap(part, fresh) {
 
 let latest;
 
-// update shows the page at url, unless a later call overtakes it. Parts for which keep is true stay as they are.
+// update shows the page at url, unless a later call overtakes it. Parts for which keep returns true stay as they are.
 async function update(url, keep = () => false) {
   latest?.abort();
   const request = (latest = new AbortController());
@@ -72,7 +72,7 @@ pauseButton.addEventListener("click", () => {
 document.addEventListener("visibilitychange", refresh);
 schedule();
 
-// A notice is news once. A page that answered a POST takes an address that can be reloaded.
+// Take the notice out of the address, so that a reload does not repeat it. Replacing the entry also turns a POST into a GET.
 const address = new URL(location);
 address.search = address.search.replace(/[?&]done=[^&]*$/, "");
 replaceEntry(history.state, address);

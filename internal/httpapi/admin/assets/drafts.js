@@ -14,11 +14,12 @@ export function addressOf(form) {
   return `${form.getAttribute("action")}?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`;
 }
 
-// A confirmation has to be given afresh, and a draft belongs to what the address names.
+// A draft leaves out confirmations, which have to be given again, and controls whose values come from the address.
 const isKept = (control) => control.name && !control.matches("button, [name=confirm], [name=overwrite], [name=replace], [data-addressed]");
 const property = (control) => (control.type === "checkbox" ? "checked" : "value");
 
-// keepDraft is for a form whose values do not belong in an address. Its hidden ones go with them, since they say what the draft started from.
+// keepDraft saves a form whose values do not belong in an address. It saves the hidden fields too, since they say which
+// version the draft started from.
 export function keepDraft(form) {
   const controls = [...form.elements].filter(isKept);
   // A parameter may have several controls.
