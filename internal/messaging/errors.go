@@ -32,12 +32,12 @@ var (
 
 // Failures of the store.
 var (
-	// ErrBusy means that contention or throttling outlasted every attempt. The call is safe to repeat.
+	// ErrBusy means that every attempt met contention or throttling. The call is safe to repeat.
 	ErrBusy = errors.New("the store is too busy")
 	// ErrUnfinished means that DeleteChat ran out of time. Calling it again goes on from there.
 	ErrUnfinished = errors.New("the chat is only partly deleted so far")
 	// ErrCorrupt means that rows still disagreed after being read again, as with a hole in the event log.
 	ErrCorrupt = errors.New("stored rows are missing or disagree")
-	// ErrBoostIndex means that listing more than MaxStoredSampleReactors boosters found no index to do it with.
+	// ErrBoostIndex means that the index needed to list more than MaxStoredSampleReactors boosters is not available.
 	ErrBoostIndex = errors.New("the by_boost index is missing or not yet active")
 )

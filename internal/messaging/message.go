@@ -29,7 +29,7 @@ type Message struct {
 	Content json.RawMessage `json:"content,omitempty"` // nil once deleted
 	Time    time.Time       `json:"time"`
 
-	// UnreadSeq is the number of counting messages up to this one, so an unread count is a subtraction.
+	// UnreadSeq is how many messages up to this one count as unread. An unread count is the difference of two of these.
 	UnreadSeq uint64 `json:"unreadSeq,string"`
 	// EventSeq is the latest event that sent, edited or deleted this message.
 	EventSeq uint64 `json:"eventSeq,string"`

@@ -1,10 +1,9 @@
 // Package messaging defines a store for chat history, receipts and emoji
 // reactions. Package dynamodb implements it.
 //
-// The caller handles membership, permissions, edit time limits, emoji
-// validation and notifications. A strong read sees every write that finished
-// before it began. A zero time means the store's own clock. Batch reads given
-// no keys return nothing.
+// The caller handles membership, permissions, edit time limits, emoji validation and notifications. A read marked
+// "Strong" sees every write that finished before it began, and one marked "May lag" is eventually consistent. A zero
+// time means the store's own clock. A batch read that is given no keys returns nothing.
 package messaging
 
 import (
@@ -13,20 +12,20 @@ import (
 	"time"
 )
 
-// A Store is safe for concurrent use, also beside other Stores on the same data.
+// A Store is safe for concurrent use, even while other Stores work on the same data.
 type Store interface {
 	Messages
 	Pointers
 	Reactions
 	Chats
 
-	// Checked returns a view of the store for callers that cannot vouch for their input. In it:
-	//   - A pointer past the latest message is ErrNotFound, and any real ID replaces a stored one that is.
+	// Checked returns a view of the store that also checks each write against what is stored:
+	//   - A pointer past the latest message is ErrNotFound. If such a pointer is already stored, any real ID replaces it.
 	//   - A reaction or a new boost on an unknown or deleted message is ErrNotFound, and during DeleteChat is ErrChatDeleting.
 	//   - A client ID or a boost ID that is someone else's, or was used for something else, is ErrClientIDTaken or ErrBoostIDTaken.
 	//   - A sample is refilled, so it is as long as its count allows.
 	//
-	// Its checks share the writes' own reads and conditions, so no race gets past them.
+	// The checks use the writes' own reads and conditions, so a concurrent write cannot slip past them.
 	Checked() Store
 
 	// Probe tries each sort of call that the store makes, and changes nothing.

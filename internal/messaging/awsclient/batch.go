@@ -86,8 +86,8 @@ func GetBatch(ctx context.Context, client *dynamodb.Client, keys map[string][]It
 	}
 }
 
-// Backoff waits after a failed attempt, counted from 0, or until ctx ends. The
-// wait doubles from 2 ms to 100 ms, less up to half at random so that rivals part.
+// Backoff waits after a failed attempt, counted from 0, or until ctx ends. The wait doubles from 2 ms to 100 ms. Up to
+// half of it is taken off at random, so that competing writers do not retry in step.
 func Backoff(ctx context.Context, attempt int) error {
 	wait := min(firstWait<<min(attempt, 16), longestWait)
 	select {

@@ -41,9 +41,9 @@ func (a *aggregateRow) boost(existing *reactor, user string, at time.Time, amoun
 	return &booster
 }
 
-// offer lets a reactor compete for the sample. The sample stays a prefix of the
-// whole list: while it has room it holds every booster, and whoever is offered
-// is a booster or the latest of the rest, so no one outside it comes before them.
+// offer puts a reactor into the sample if it ranks high enough. The sample stays a prefix of the whole list of reactors:
+// while it has room it holds every booster, and the offered reactor is either a booster or the latest of the rest, so
+// nobody outside the sample ranks above them.
 func (a *aggregateRow) offer(r reactor) {
 	a.withdraw(r.User)
 	a.Sample = append(a.Sample, r)
@@ -55,7 +55,7 @@ func (a *aggregateRow) withdraw(user string) {
 	a.Sample = slices.DeleteFunc(a.Sample, func(r reactor) bool { return r.User == user })
 }
 
-// agreesWith reports whether the aggregate could hold the user's reactor, or their lack of one.
+// agreesWith reports whether the aggregate is consistent with the user's reactor row. r is nil if the user has none.
 func (a aggregateRow) agreesWith(user string, r *reactor) bool {
 	sampled := slices.IndexFunc(a.Sample, func(s reactor) bool { return s.User == user })
 	switch {

@@ -12,7 +12,7 @@ import (
 	"github.com/kindsync/kindsync/internal/parallel"
 )
 
-// This file has what only a checked store does.
+// This file holds the extra checks of the store that Checked returns.
 
 func (s *store) Checked() messaging.Store {
 	checked := *s
@@ -45,8 +45,8 @@ const (
 	messageIsLive = messageExists + " AND attribute_not_exists(deleted_at)"
 )
 
-// anchor ties a transaction that creates a row to a message. DeleteChat removes messages first,
-// so no such row can appear behind it. A write to a row that exists needs no anchor.
+// anchor makes a transaction that creates a row depend on the message's existence. DeleteChat removes messages first, so
+// no new row can appear after it has passed. A write to an existing row needs no anchor.
 //
 // It is an update that changes nothing, because a ConditionCheck needs a permission of its own.
 func (s *store) anchor(ref messaging.Ref, condition string) types.TransactWriteItem {
@@ -89,7 +89,7 @@ func (s *store) advanceChecked(ctx context.Context, chat string, to messaging.Po
 	case !stored.exists():
 		return s.createPointer(ctx, chat, to)
 	case at > counter.LastID:
-		return s.mendPointer(ctx, chat, to, at)
+		return s.repairPointer(ctx, chat, to, at)
 	}
 	return false, nil
 }
@@ -110,9 +110,9 @@ func (s *store) createPointer(ctx context.Context, chat string, to messaging.Poi
 	return moved, err
 }
 
-// mendPointer replaces a position past the history, which only an unchecked write can have stored.
-// It reads the counter again, because the message at that position may have been sent meanwhile.
-func (s *store) mendPointer(ctx context.Context, chat string, to messaging.Pointer, past uint64) (moved bool, err error) {
+// repairPointer replaces a position past the chat's latest message, which only an unchecked write can have stored. It
+// reads the counter again, because the message at that position may have been sent meanwhile.
+func (s *store) repairPointer(ctx context.Context, chat string, to messaging.Pointer, past uint64) (moved bool, err error) {
 	counter, err := s.getCounter(ctx, chat)
 	if err != nil || past <= counter.LastID {
 		return false, err
@@ -128,7 +128,7 @@ func (a aggregateRow) needsReactors(wanted int) bool {
 	return uint64(len(a.Sample)) < min(a.Count, uint64(wanted))
 }
 
-// fillSamples mends, for one reply, the samples that unchecked removals have left short.
+// fillSamples tops up the samples that unchecked removals have left short. It changes only the reply, and stores nothing.
 func (s *store) fillSamples(ctx context.Context, aggregates []aggregateRow) error {
 	var short []*aggregateRow
 	for i, a := range aggregates {

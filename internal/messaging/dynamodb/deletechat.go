@@ -13,8 +13,8 @@ import (
 	"github.com/kindsync/kindsync/internal/parallel"
 )
 
-// DeleteChat marks the counter, which stops every new event, and removes it last. In between, a
-// row goes only after the rows that are found through it, so what is left can always be found.
+// DeleteChat first marks the chat's counter, which stops every new event, and removes the counter last. In between, it
+// removes a row only after the rows that are found through it, so a later call can always find what is left.
 func (s *store) DeleteChat(ctx context.Context, chat string) (existed bool, err error) {
 	if err := checkChat(chat); err != nil {
 		return false, err
@@ -85,39 +85,39 @@ type doomedRow struct {
 	Detail    string `dynamodbav:"detail"`
 }
 
-// A sweep is a span whose rows all go, and the page of it that has been read.
-type sweep struct {
+// A pagedSpan is a span whose rows are all to be removed, with the page that was read last.
+type pagedSpan struct {
 	span
 	rows []doomedRow
 	next item
 }
 
 // start reads the first page of the rows under a prefix. The newest come first, so the messages that are left have no gap.
-func (d *deletion) start(ctx context.Context, table, partition, prefix string) (sw sweep, err error) {
-	sw.span = span{table: table, partition: partition, from: prefix, to: pastPrefix(prefix), descending: true, consistency: strong}
-	sw.rows, sw.next, err = queryPage[doomedRow](ctx, d.store, sw.span, nil)
-	return sw, err
+func (d *deletion) start(ctx context.Context, table, partition, prefix string) (paged pagedSpan, err error) {
+	paged.span = span{table: table, partition: partition, from: prefix, to: pastPrefix(prefix), descending: true, consistency: strong}
+	paged.rows, paged.next, err = queryPage[doomedRow](ctx, d.store, paged.span, nil)
+	return paged, err
 }
 
-// finish removes a sweep's rows. Unless first is nil, it is given each page beforehand.
-func (d *deletion) finish(ctx context.Context, sw sweep, first func([]doomedRow) error) (err error) {
+// finish removes a span's rows. If first is not nil, it is called with each group of rows before they are removed.
+func (d *deletion) finish(ctx context.Context, paged pagedSpan, first func([]doomedRow) error) (err error) {
 	for {
-		for some := range slices.Chunk(sw.rows, awsclient.ParallelReads) {
+		for some := range slices.Chunk(paged.rows, awsclient.ParallelReads) {
 			if first != nil {
 				if err := first(some); err != nil {
 					return err
 				}
 			}
 			for _, r := range some {
-				if err := d.remove(ctx, sw.table, r.key, len(r.Content)+len(r.Detail)); err != nil {
+				if err := d.remove(ctx, paged.table, r.key, len(r.Content)+len(r.Detail)); err != nil {
 					return err
 				}
 			}
 		}
-		if sw.next == nil {
+		if paged.next == nil {
 			return nil
 		}
-		if sw.rows, sw.next, err = queryPage[doomedRow](ctx, d.store, sw.span, sw.next); err != nil {
+		if paged.rows, paged.next, err = queryPage[doomedRow](ctx, d.store, paged.span, paged.next); err != nil {
 			return err
 		}
 	}
@@ -125,18 +125,18 @@ func (d *deletion) finish(ctx context.Context, sw sweep, first func([]doomedRow)
 
 // removeAll is start and finish for rows of the chat's own partition.
 func (d *deletion) removeAll(ctx context.Context, table, prefix string, first func([]doomedRow) error) error {
-	sw, err := d.start(ctx, table, chatPartition(d.chat), prefix)
+	paged, err := d.start(ctx, table, chatPartition(d.chat), prefix)
 	if err != nil {
 		return err
 	}
-	return d.finish(ctx, sw, first)
+	return d.finish(ctx, paged, first)
 }
 
 func (d *deletion) removeMessages(ctx context.Context) error {
 	return d.removeAll(ctx, d.messages, messageRows, func(messages []doomedRow) error {
 		for _, m := range messages {
 			if m.ClientID == "" {
-				d.owesScan = true
+				d.needsScan = true
 			} else if err := d.remove(ctx, d.messages, markerKey(d.chat, m.ClientID), 0); err != nil {
 				return err
 			}
@@ -157,10 +157,10 @@ func (d *deletion) removeAggregates(ctx context.Context) error {
 	return d.removeAll(ctx, d.reactions, aggregateRows, nil)
 }
 
-// removeReactors goes by the counts of active emoji, since every message that was ever reacted to has one.
+// removeReactors finds the messages through their active-emoji rows, since every message that was ever reacted to has one.
 func (d *deletion) removeReactors(ctx context.Context) error {
 	return d.removeAll(ctx, d.reactions, activeEmojiRows, func(counts []doomedRow) error {
-		reactors, boosts := make([]sweep, len(counts)), make([]sweep, len(counts))
+		reactors, boosts := make([]pagedSpan, len(counts)), make([]pagedSpan, len(counts))
 		err := parallel.Each(ctx, counts, func(ctx context.Context, i int, count doomedRow) error {
 			partition := messagePartition(messaging.Ref{Chat: d.chat, ID: count.MessageID})
 			return parallel.Do(

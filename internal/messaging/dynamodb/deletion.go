@@ -21,18 +21,19 @@ var errDeletedByAnother = errors.New("another call has finished the deletion")
 
 // A deletion removes one chat's rows in the order in which it is given them.
 //
-// Each of its transactions requires the counter to bear its mark. A slow call
-// therefore cannot harm a new chat that got the name after another call finished.
+// Each of its transactions requires the counter to have the same deletion_started_at. A slow call therefore cannot harm
+// a new chat that took the name after another call finished.
 type deletion struct {
 	*store
 	chat    string
-	started string // the counter's mark
+	started string // the counter's deletion_started_at
 
 	pending      []target
 	pendingBytes int
 	removedAny   bool
-	// owesScan means that a message does not name its marker. The transaction that removes it stores that.
-	owesScan bool
+	// needsScan means that a message does not name its marker, so the table has to be scanned for it. The transaction
+	// that removes the message records that on the counter.
+	needsScan bool
 }
 
 func (d *deletion) remove(ctx context.Context, table string, k key, bytes int) error {
@@ -53,7 +54,7 @@ func (d *deletion) flush(ctx context.Context) error {
 	switch {
 	case len(d.pending) == 0:
 		return nil
-	case d.owesScan:
+	case d.needsScan:
 		return d.commitPending(ctx, "SET marker_scan = if_not_exists(marker_scan, :value)", markerScan{}.text())
 	}
 	return d.commitPending(ctx, "SET deletion_started_at = :value", d.started)
@@ -80,7 +81,7 @@ func (d *deletion) removeCounter(ctx context.Context) error {
 	}}}})
 }
 
-// commitMarked commits a transaction whose first write requires the mark.
+// commitMarked commits a transaction whose first write has the condition stillDeleting.
 func (d *deletion) commitMarked(ctx context.Context, tx *transaction) error {
 	return d.turns.retry(ctx, counterKey(d.chat), messageAttempts, func() error {
 		err := d.commit(ctx, tx)

@@ -67,7 +67,8 @@ func eventKey(chat string, lastEvent uint64) key {
 	return key{chatPartition(chat), eventRows + pad(lastEvent)}
 }
 
-// markerKey gives each marker a partition of its own, away from the chat's hot one.
+// markerKey returns the key of a marker, which is the row that remembers a client ID so that a send can be repeated
+// safely. Each marker has its own partition, to keep load off the chat's.
 func markerKey(chat, clientID string) key {
 	return key{"cmid#" + escape(chat) + "#" + escape(clientID), "cmid#"}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/kindsync/kindsync/internal/messaging"
 )
 
-// The first version's messages do not name their markers, and each marker has a partition
-// of its own, so only a scan of the table finds those. They are the markers without an epoch.
+// Messages that the first release wrote do not name their markers. Each marker has its own partition, so only a scan of
+// the table finds those. They are the markers without an epoch.
 
 // allLinkedKey is a row which says that the last such marker has expired, so that no deletion scans again.
 var allLinkedKey = key{"markers", "linked"}
@@ -19,7 +19,7 @@ var allLinkedKey = key{"markers", "linked"}
 // A markerScan is how far a deletion has scanned. The counter holds it between calls.
 type markerScan struct {
 	After key  `json:"after,omitzero"`
-	Found bool `json:"found,omitempty"` // such a marker, of any chat
+	Found bool `json:"found,omitempty"` // the scan has met a marker without an epoch, in any chat
 }
 
 func (m markerScan) text() string {
@@ -87,7 +87,7 @@ func (d *deletion) scanMarkers(ctx context.Context, after key) (markers []header
 	return markers, next, err
 }
 
-// noteAllLinked leaves a table of one page alone, since scanning that costs little.
+// noteAllLinked writes allLinkedKey after a scan that found no old marker. It skips a table of one page, which is cheap to scan.
 func (d *deletion) noteAllLinked(ctx context.Context, ended markerScan) error {
 	if ended.Found || ended.After.PK == "" {
 		return nil

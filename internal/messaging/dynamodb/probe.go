@@ -10,7 +10,7 @@ import (
 	"github.com/kindsync/kindsync/internal/parallel"
 )
 
-// probeKey is no row's key, so a write that requires the row changes nothing.
+// probeKey matches no row, so a write that requires the row to exist changes nothing.
 var probeKey = key{"kindsync_preflight", "kindsync_preflight"}
 
 func (s *store) Probe(ctx context.Context) error {

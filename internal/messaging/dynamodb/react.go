@@ -127,7 +127,7 @@ func (s *store) react(ctx context.Context, ref messaging.Ref, user, emoji string
 		reads := []func() error{func() error { return s.snapshot(ctx, append(targets, further...)...) }}
 		var counter counterRow
 		if s.checked && to == adding {
-			// Inside the snapshot, every send in the chat could cancel the read.
+			// The counter is read outside the snapshot, because any send in the chat would cancel a snapshot that included it.
 			reads = append(reads, func() error { return s.get(ctx, target{s.messages, counterKey(ref.Chat), &counter}) })
 		}
 		if err := parallel.Do(reads...); err != nil {
@@ -145,7 +145,7 @@ func (s *store) react(ctx context.Context, ref messaging.Ref, user, emoji string
 			// DeleteChat removes the message, then the totals, and then the reactors.
 			return cmp.Or[error](state.refusal, tornRead("a reactor disagrees with its reaction's totals"))
 		}
-		// With one to spare, the sample is still full after a removal.
+		// Fill the sample with one reactor to spare, so that it is still full after a removal.
 		if err := s.fillSample(ctx, &state.aggregate, messaging.MaxSampleReactors+1); err != nil {
 			return err
 		}

@@ -81,7 +81,7 @@ type counterRow struct {
 	LastID    uint64 `dynamodbav:"last_message_id"`
 	UnreadSeq uint64 `dynamodbav:"unread_seq"`
 	EventSeq  uint64 `dynamodbav:"event_seq"`
-	// Epoch is when the first message was sent, in microseconds. The first version's chats have none.
+	// Epoch is when the first message was sent, in microseconds. Chats from the first release have none.
 	Epoch uint64 `dynamodbav:"epoch,omitempty"`
 
 	DeletionStartedAt string `dynamodbav:"deletion_started_at,omitempty"`
@@ -93,7 +93,7 @@ func (c counterRow) deleting() bool { return c.DeletionStartedAt != "" }
 type messageRow struct {
 	header
 	ID        uint64     `dynamodbav:"message_id"`
-	ClientID  string     `dynamodbav:"client_id,omitempty"` // leads to the marker; the first version left it out
+	ClientID  string     `dynamodbav:"client_id,omitempty"` // names the marker; the first release left it out
 	Sender    string     `dynamodbav:"sender_id,omitempty"`
 	Content   string     `dynamodbav:"content,omitempty"`
 	SentAt    time.Time  `dynamodbav:"sent_at"`
@@ -132,8 +132,8 @@ type markerRow struct {
 	ClientID  string `dynamodbav:"client_id"`
 	MessageID uint64 `dynamodbav:"message_id"`
 	ExpiresAt int64  `dynamodbav:"expires_at"`
-	Epoch     uint64 `dynamodbav:"epoch"` // the chat's; written even if 0, which tells it from the first version's markers
-	// Digest is of the content as it was sent, which an edit or a delete replaces. The first version left it out.
+	Epoch     uint64 `dynamodbav:"epoch"` // the chat's epoch; written even if 0, unlike in markers from the first release
+	// Digest is a hash of the content as it was sent, which outlives an edit or a delete. The first release left it out.
 	Digest string `dynamodbav:"content_digest,omitempty"`
 }
 
@@ -180,8 +180,8 @@ type reactor struct {
 
 func (r reactor) public() messaging.Reactor { return messaging.Reactor(r) }
 
-// A reactorRow has one of the two orders in the reactors table, which puts it
-// in that index, and neither in the self reactions table.
+// A reactorRow in the reactors table has either VersionOrder or BoostOrder, which decides the index that lists it. In
+// the self reactions table it has neither.
 type reactorRow struct {
 	header
 	reactor

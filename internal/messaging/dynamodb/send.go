@@ -56,8 +56,8 @@ func (s *store) trySend(ctx context.Context, chat string, drafts []messaging.Dra
 		rows, err = s.replay(ctx, chat, drafts, markers)
 		return rows, false, err
 	}
-	// The mix may be an identical batch in the middle of its commit. One marker
-	// there and one not, at the same instant, proves that it is not.
+	// Some markers exist and some do not, which could be an identical batch in the middle of its commit. A snapshot that
+	// has one marker and lacks another rules that out.
 	var there, notThere markerRow
 	err = s.snapshot(ctx,
 		target{s.messages, markerKey(chat, drafts[seen].ClientID), &there},

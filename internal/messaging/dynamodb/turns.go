@@ -5,9 +5,8 @@ import (
 	"sync"
 )
 
-// turns queues one store's writers to a contended row. It is only a saving:
-// n writers that race spend about n² transactions, and some run out of attempts.
-// Correctness rests on the transactions' conditions, which other stores obey too.
+// turns makes one store's writers to the same row take turns. This only saves work: n writers that race spend about n²
+// transactions, and some run out of attempts. Correctness rests on the transactions' conditions.
 type turns struct {
 	mu     sync.Mutex
 	queues map[key]*queue

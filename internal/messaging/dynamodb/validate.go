@@ -54,7 +54,7 @@ func checkTime(t time.Time) error {
 	return nil
 }
 
-// inList adds to an error which of n things, counted from 0, it is about.
+// inList adds to an error the position of the item that it is about. i counts from 0.
 func inList(err error, what string, i, n int) error {
 	return fmt.Errorf("%w (%s %d of %d)", err, what, i+1, n)
 }
