@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2153,SC2154 # deploy.sh sets and reads the variables
-# The settings file in CONFIG. Only its project and dataset are read here: the service judges the rest.
+# The steps of deploy.sh for the settings file in CONFIG. They read only its project and dataset. The service validates the rest.
 
-# A failure that may pass, but is not of a grant, gets this many requests.
+# How many times to send the file after a temporary failure. A missing permission is waited for instead: see persist.
 readonly APPLY_TRIES=5
 
 # config_value KEY prints each value that the key has at the top of the file, which is YAML or JSON.
@@ -13,13 +13,13 @@ config_value() {
   sed -E "s/^[{, 	]*$pair/\\2/" <<<"$found"
 }
 
-# allows_destination PROJECT DATASET is the service's own rule.
+# allows_destination PROJECT DATASET applies ALLOWED_DESTINATIONS as the service does.
 allows_destination() {
   local allowed=",${ALLOWED_DESTINATIONS:-$PROJECT},"
   [[ $allowed == *,\*,* || $allowed == *",$1,"* || $allowed == *",$1:$2,"* ]]
 }
 
-# read_config sets where the schedules write: to the file's dataset, so that they cannot go round its restrictions.
+# read_config points the schedules at the file's dataset, so that the file's restrictions apply to them.
 read_config() {
   DESTINATION_PROJECT=$PROJECT
   [[ -n $CONFIG ]] || return 0
@@ -85,7 +85,7 @@ apply_config() {
     echo "# Applied. Each table that has 'every' is synced from the next sweep on. To sync now:"
     echo "#   $(quoted kindsync sync -f "$CONFIG" --url "$SERVICE_URL" --operator "$OPERATOR_SERVICE_ACCOUNT")"
   else
-    printf '\nDeployed, but the file is not applied. Mend what is named above, and deploy again.\n' >&2
+    printf '\nDeployed, but the file is not applied. Fix what is named above, and deploy again.\n' >&2
     exit 1
   fi
 }

@@ -59,7 +59,7 @@ resolve_names() {
   token_command=(gcloud auth print-identity-token "--impersonate-service-account=$OPERATOR_SERVICE_ACCOUNT" --include-email "--audiences=$SERVICE_URL")
 }
 
-# An account with a second role would reach more than APP_CALLERS promises.
+# An account in APP_CALLERS may reach only /kv and /chats, so it must have no other role.
 check_applications() {
   local application others=$OPERATORS,$OPERATOR_SERVICE_ACCOUNT,$TASKS_SERVICE_ACCOUNT,$SCHEDULER_SERVICE_ACCOUNT,$EVENTARC_SERVICE_ACCOUNT
   for application in ${APP_CALLERS//,/ }; do
@@ -95,13 +95,13 @@ set_up_accounts() {
   done
 }
 
-# Eventarc would make its agent on first use, and then refuse the trigger for minutes.
+# Eventarc creates its service agent on first use, and then refuses the trigger for minutes. So create the agent early.
 set_up_event_agents() {
   step 'Agents for change events: made early, so that their roles apply by the time of the trigger'
   patiently beta services identity create --service=eventarc.googleapis.com
   grant_on_project "service-$PROJECT_NUMBER@gcp-sa-eventarc.iam.gserviceaccount.com" eventarc.serviceAgent
   grant_on_project "$EVENTARC_SERVICE_ACCOUNT" eventarc.eventReceiver
-  # Pub/Sub signs the deliveries, and in a project from before April 2021 may not by default.
+  # Pub/Sub signs the deliveries. In a project from before April 2021 it lacks that permission by default.
   patiently beta services identity create --service=pubsub.googleapis.com
   grant_on_account "service-$PROJECT_NUMBER@gcp-sa-pubsub.iam.gserviceaccount.com" iam.serviceAccountTokenCreator "$EVENTARC_SERVICE_ACCOUNT"
 }
@@ -225,7 +225,7 @@ schedule_syncs() {
   fi
   IFS=, read -ra kinds <<<"$KIND"
   for kind in "${kinds[@]}"; do
-    # The checksum keeps apart kinds whose names differ only in what a job's name cannot hold.
+    # The checksum distinguishes kinds whose names differ only in characters that a job's name cannot hold.
     sum=$(printf '%s/%s' "$DATASET" "$kind" | cksum)
     name=sync-$(printf %s "${kind:0:40}" | LC_ALL=C tr -c 'A-Za-z0-9' _)-${sum%% *}
     schedule "$name" "$SCHEDULE" "/bq/sync/kind?$query&kind=$(urlencode "$kind")"

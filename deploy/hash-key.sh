@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# The step of deploy.sh that keeps HASH_KEY in Secret Manager. A changed key makes every hashed
-# table refuse syncs, so this makes one only for a secret that has no versions, and never guesses.
+# The step of deploy.sh that keeps HASH_KEY in Secret Manager. If the key changes, every table with hashed values
+# refuses to sync. So this step creates a key only if the secret has no versions, and never guesses which version to
+# use.
 
 refuse() {
   printf '%s\n' "$@" 'See "The hash key" in docs/deploying.md.' >&2
@@ -29,7 +30,7 @@ check_service_has_no_key() {
       'Add the old key to the secret, or add a new one and rebuild each hashed table.'
 }
 
-# This is not tried again, because a call whose reply was lost has added a version all the same.
+# add_first_key is not retried, because a call whose reply was lost has still added a version.
 add_first_key() (
   # Neither bash's trace nor gcloud's log of requests may show the key.
   set +x
@@ -64,7 +65,7 @@ set_up_hash_key() {
   grant "$SERVICE_ACCOUNT" secretmanager.secretAccessor secrets add-iam-policy-binding "$HASH_KEY_SECRET"
   # The list has disabled and destroyed versions too, and a failure to get it stops the script.
   versions=$(retry ask '' 'name.basename()' secrets versions list "$HASH_KEY_SECRET")
-  # Any default would change the key for an operator who had moved on, or who had not yet.
+  # With several versions, any default could differ from the version that is deployed, and so change the key.
   [[ -n $HASH_KEY_VERSION || $versions != *$'\n'* ]] ||
     refuse "The secret $HASH_KEY_SECRET has several versions, so name one in HASH_KEY_VERSION." \
       "To keep the key, give the one that this shows: gcloud run services describe $SERVICE --region=$REGION --project=$PROJECT"

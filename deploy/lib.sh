@@ -3,7 +3,7 @@
 # an empty project are printed, in a form that a shell can read back.
 
 readonly RETRIES=12 RETRY_SECONDS=10 PROPAGATION_LIMIT=600 PROPAGATION_PAUSE=30
-# The status of a command that is not worth repeating. gcloud gives it for wrong usage.
+# The exit status of a command that is not worth retrying. gcloud uses it for a usage error.
 readonly HOPELESS=2
 
 dry() { [[ $DRY_RUN == 1 ]]; }
@@ -19,7 +19,7 @@ quoted() {
   printf '%s\n' "${line# }"
 }
 
-# run changes something. Progress and errors show; the resource's dump does not.
+# run prints and runs a command that changes something. It shows progress and errors, but hides the standard output.
 run() {
   quoted "$@"
   dry || "$@" >/dev/null
@@ -33,8 +33,8 @@ may_be_propagation() {
     -e 'has not been used in project|SERVICE_DISABLED|--role=roles/|GRANT .roles/'
 }
 
-# persist TRIES COMMAND... runs it until it succeeds. What may be IAM's propagation is
-# waited out for ten minutes, and any other failure may happen TRIES times.
+# persist TRIES COMMAND... retries the command until it succeeds. A failure that IAM's propagation could explain is
+# retried for ten minutes. After any other failure, the command gets TRIES attempts in all.
 # shellcheck disable=SC2154 # deploy.sh sets work
 persist() {
   if dry; then
@@ -63,11 +63,10 @@ persist() {
 
 retry() { persist $RETRIES "$@"; }
 
-# patiently is cloud for a change that names an account or API which may be too
-# new for the rest of Google Cloud to know.
+# patiently is cloud with retries, for a change that names an account or API which Google Cloud may not know everywhere yet.
 patiently() { retry cloud "$@"; }
 
-# when_allowed is patiently for a change that would fail again, unless it was only refused.
+# when_allowed is cloud with retries only while permission is refused, for a change whose other failures would recur.
 when_allowed() { persist 1 cloud "$@"; }
 
 exists() { ! dry && gcloud "$@" "--project=$PROJECT" --quiet >/dev/null 2>&1; }

@@ -5,7 +5,7 @@ operator_token() { "${token_command[@]}" --no-log-http "--project=$PROJECT" --qu
 
 deployer_is_operator() { [[ -n $DEPLOYER ]] && { listed "$DEPLOYER" "$OPERATORS" || listed "domain:${DEPLOYER#*@}" "$OPERATORS"; }; }
 
-# Waiting would not help anyone else, and a deploy does not make whoever runs it an operator.
+# can_call_as_operator does not wait for a token: a deployer who is not in OPERATORS is never granted one.
 can_call_as_operator() { deployer_is_operator || operator_token >/dev/null 2>&1; }
 
 # call_as_operator URL CURL_ARGUMENT... writes the reply to a file, and prints its status.
@@ -29,7 +29,7 @@ json_text() {
   sed 's/\\\\/\\u005c/g; s/\\"/"/g; s/\\u0026/\&/g; s/\\u003c/</g; s/\\u003e/>/g; s/\\[nrt]/ /g; s/\\u005c/\\/g' <<<"${BASH_REMATCH[1]}"
 }
 
-# explain_reply STATUS REPLY says what failed on the standard error, from which persist judges how long to wait.
+# explain_reply STATUS REPLY prints the failure to the standard error, where persist reads it to decide whether to retry.
 explain_reply() {
   local status=$1 reply=$2
   case "$status $reply" in

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2153,SC2154 # deploy.sh sets the variables
 # The last step of deploy.sh: it calls /preflight as the operator account, and shows each check.
 
-# A failure that may pass, but is not of a grant, gets this many requests.
+# How many times to call /preflight after a temporary failure. A missing permission is waited for instead: see persist.
 readonly PREFLIGHT_TRIES=3
 
 # preflight_destination prints where the file or the schedules write or, if there are none, an allowed destination.
@@ -26,7 +26,7 @@ show_checks() {
   done
 }
 
-# try_preflight says what failed on the standard error, from which persist judges how long to wait.
+# try_preflight prints any failure to the standard error, where persist reads it to decide whether to retry.
 try_preflight() {
   local status reply failures
   status=$(call_as_operator "$preflight_url") || return 1
@@ -59,7 +59,7 @@ run_preflight() {
     echo
     show_checks "$(<"$work/reply")"
     if [[ $passed == 0 ]]; then
-      printf '\nDeployed, but the preflight check did not pass. Mend what it names, and check again:\n%s\n' "$by_hand" >&2
+      printf '\nDeployed, but the preflight check did not pass. Fix what it names, and check again:\n%s\n' "$by_hand" >&2
       exit 1
     fi
     step 'Deployed, and every check passed.'

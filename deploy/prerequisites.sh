@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The step of deploy.sh that finds what cannot work, before anything is created.
+# The step of deploy.sh that checks the tools, the databases and the region before anything is created.
 
 # These releases brought `monitoring policies` and `iap web --resource-type=cloud-run`.
 readonly GCLOUD_FOR_ALERT=549 GCLOUD_FOR_ADMIN=558
@@ -42,7 +42,7 @@ check_tasks_location() {
 
 check_project() {
   step 'Prerequisites: the databases are in Datastore mode, and Cloud Tasks and Cloud Scheduler serve the region'
-  # These answer nothing until they are enabled.
+  # The checks below call these APIs.
   cloud services enable firestore.googleapis.com cloudtasks.googleapis.com cloudscheduler.googleapis.com
   ! dry || return 0
   check_databases

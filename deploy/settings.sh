@@ -79,7 +79,7 @@ check_settings() {
     expect $name '0|1' '0 or 1'
   done
   if [[ $LIVE == 1 && $SOURCE_DATABASE == "$STATE_DATABASE" ]]; then
-    complain 'STATE_DATABASE is the source database, so with LIVE=1 the service would hear its own writes'
+    complain 'STATE_DATABASE is the source database, so with LIVE=1 the service would get change events for its own writes'
   fi
   # make takes $x in an argument for a variable of its own, so exclude=secret$&a=b would arrive as exclude=secreta=b.
   if [[ ${MAKEFLAGS:-} == *\$* ]]; then

@@ -1,9 +1,10 @@
 # shellcheck shell=bash disable=SC2034,SC2153 # deploy.sh sets and reads the variables
 # The Pub/Sub topics in NOTIFY.
 
-# set_up_topics makes and grants those of this project. One of another project is only allowed: its owner grants it.
+# set_up_topics creates this project's topics, and lets the service publish to them. A topic in another project is only
+# added to ALLOWED_TOPICS, and its owner has to grant the role.
 set_up_topics() {
-  step 'Topics that hear of runs'
+  step 'Pub/Sub topics for ended runs'
   local topic
   for topic in ${NOTIFY//,/ }; do
     topic=${topic#"projects/$PROJECT/topics/"}

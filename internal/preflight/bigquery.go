@@ -30,7 +30,7 @@ var tablePermissions = []string{
 	"bigquery.tables.delete", "bigquery.rowAccessPolicies.list",
 }
 
-// createJob is a dry run, which needs the same permission and bills nothing.
+// createJob checks that the service may run jobs. A dry run needs the same permission, and bills nothing.
 func (c Checker) createJob(ctx context.Context) Check {
 	query := c.BigQuery.Query("SELECT 1")
 	query.DryRun = true
@@ -66,7 +66,7 @@ func (c Checker) useDestination(ctx context.Context, project, name string) []Che
 		together = Blocked(locationCheck, useStaging)
 	case staging.err == nil && !strings.EqualFold(staging.location, location):
 		together = Failed(locationCheck, fmt.Sprintf("%s is in %s, but has to be in %s", staging.id(), staging.location, location),
-			"See that it holds nothing of yours, then run: "+command("bq", "rm", "-r", "-d", staging.id()))
+			"Make sure that it holds nothing of yours, then run: "+command("bq", "rm", "-r", "-d", staging.id()))
 	}
 	return []Check{allowed, useFinal, useStaging, together}
 }
@@ -84,7 +84,7 @@ func (c Checker) allowDestination(project, name string) Check {
 	return Passed(destinationCheck)
 }
 
-// A dataset is the outcome of looking for one.
+// A dataset is the result of looking a dataset up.
 type dataset struct {
 	*bigquery.Dataset
 	location string
@@ -106,34 +106,34 @@ func (c Checker) findDataset(ctx context.Context, project, name string) dataset 
 
 // useDataset checks that the service can keep tables in d or, if d is missing, create it.
 func (c Checker) useDataset(ctx context.Context, name string, d dataset, location string) Check {
-	mend := remedies{api: bigqueryAPI, project: c.Config.Project, denied: c.grantOnDataset(d)}
+	fixes := remedies{api: bigqueryAPI, project: c.Config.Project, denied: c.grantOnDataset(d)}
 	switch {
 	case d.unreadable():
-		return judge(name, d.err, mend)
+		return judge(name, d.err, fixes)
 	case d.err == nil:
 		lacking, err := tryTable(ctx, d.Table(newProbeName()))
 		if len(lacking) > 0 {
-			return Failed(name, fmt.Sprintf("in %s, the service lacks %s", d.id(), strings.Join(lacking, ", ")), mend.denied)
+			return Failed(name, fmt.Sprintf("in %s, the service lacks %s", d.id(), strings.Join(lacking, ", ")), fixes.denied)
 		}
-		return judge(name, err, mend)
+		return judge(name, err, fixes)
 	case location == "":
 		return Failed(name, d.id()+" does not exist, and BIGQUERY_LOCATION does not say where to create it",
-			command("bq", "mk", "--dataset", "--location=LOCATION", d.id())+" && "+mend.denied)
+			command("bq", "mk", "--dataset", "--location=LOCATION", d.id())+" && "+fixes.denied)
 	}
-	// Another dataset stands in for d, so that a misspelt name leaves nothing behind.
+	// Create and delete a temporary dataset in place of d, so that a misspelt name leaves nothing behind.
 	probe := c.BigQuery.DatasetInProject(d.ProjectID, newProbeName())
 	err := probe.Create(ctx, &bigquery.DatasetMetadata{Location: location})
 	if err == nil {
 		err = remove(ctx, probe.Delete)
 	}
-	mend.denied = c.grantOnProject(d.ProjectID, "roles/bigquery.user", "None")
-	mend.missing = "Name a project that exists."
-	return judge(name, err, mend)
+	fixes.denied = c.grantOnProject(d.ProjectID, "roles/bigquery.user", "None")
+	fixes.missing = "Name a project that exists."
+	return judge(name, err, fixes)
 }
 
 // tryTable creates table, asks which of tablePermissions the service lacks on it, and deletes it.
 func tryTable(ctx context.Context, table *bigquery.Table) (lacking []string, err error) {
-	// The expiry removes the table if the service may not.
+	// The expiry removes the table if the service is not allowed to delete it.
 	if err := table.Create(ctx, &bigquery.TableMetadata{ExpirationTime: time.Now().Add(time.Hour)}); err != nil {
 		return nil, err
 	}
@@ -144,7 +144,7 @@ func tryTable(ctx context.Context, table *bigquery.Table) (lacking []string, err
 	return lacking, cmp.Or(err, remove(ctx, table.Delete))
 }
 
-// grantOnDataset grants the least predefined role that may list row access policies.
+// grantOnDataset returns the command that grants dataOwner, the smallest predefined role that may list row access policies.
 func (c Checker) grantOnDataset(d dataset) string {
 	return command("bq", "--project_id="+d.ProjectID, "query", "--nouse_legacy_sql",
 		fmt.Sprintf("GRANT `roles/bigquery.dataOwner` ON SCHEMA `%s`.`%s` TO %q", d.ProjectID, d.DatasetID, c.member()))

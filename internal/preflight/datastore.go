@@ -12,7 +12,7 @@ import (
 
 const datastoreAPI = "datastore.googleapis.com"
 
-// readSource queries and looks up, which are separate permissions. It reads none of the app's entities.
+// readSource makes a query and a lookup, which need separate permissions. It reads none of the app's entities.
 func (c Checker) readSource(ctx context.Context) Check {
 	_, err := c.Source.GetAll(ctx, datastore.NewQuery(probeName).Limit(1), new([]datastore.PropertyList))
 	if err == nil {
@@ -53,14 +53,14 @@ func (c Checker) writeDatabase(ctx context.Context, name string, client *datasto
 	return judge(name, err, remedies{
 		api: datastoreAPI, project: c.Config.Project,
 		denied: c.grantOnDatabase(database, "roles/datastore.user"),
-		missing: command("gcloud", "firestore", "databases", "create", "--database="+databaseID(database),
+		missing: command("gcloud", "firestore", "databases", "create", "--database="+databaseName(database),
 			"--type=datastore-mode", "--location="+c.Config.TasksLocation, "--project="+c.Config.Project),
 	})
 }
 
 func (c Checker) grantOnDatabase(database, role string) string {
 	return c.grantOnProject(c.Config.Project, role,
-		fmt.Sprintf(`expression=resource.name=="projects/%s/databases/%s",title=one-database`, c.Config.Project, databaseID(database)))
+		fmt.Sprintf(`expression=resource.name=="projects/%s/databases/%s",title=one-database`, c.Config.Project, databaseName(database)))
 }
 
-func databaseID(database string) string { return cmp.Or(database, "(default)") }
+func databaseName(database string) string { return cmp.Or(database, "(default)") }

@@ -14,15 +14,16 @@ const (
 	mirroredListCheck = "DynamoDB mirrored tables"
 )
 
-// DynamoDB is what a service that has MESSAGING_TABLE_PREFIX can try.
+// DynamoDB holds the calls that check DynamoDB, which is in use when MESSAGING_TABLE_PREFIX is set.
 type DynamoDB struct {
 	ProbeChats  func(context.Context) error
 	ProbeSource func(ctx context.Context, table string) error
-	// Mirrored lists the DynamoDB tables that the service follows.
+	// Mirrored lists the DynamoDB tables that the service syncs to BigQuery.
 	Mirrored func(context.Context) ([]string, error)
 }
 
-// useDynamoDB scans only the tables that are mirrored or listed for it, since the chat store alone needs no such permission.
+// useDynamoDB checks the chat tables, and scans each table that is synced or is in DYNAMODB_SOURCE_TABLES. It scans no
+// others, because the chat store alone does not need that permission.
 func (c Checker) useDynamoDB(ctx context.Context) []Check {
 	mirrored, err := c.DynamoDB.Mirrored(ctx)
 	tables := slices.Compact(slices.Sorted(slices.Values(slices.Concat(mirrored, c.Config.DynamoDBSourceTables))))

@@ -7,7 +7,7 @@ import (
 
 const hashKeyCheck = "hash key"
 
-// findHashKey reads the tables' settings only if there is no key.
+// findHashKey checks that HASH_KEY is set if any table needs it.
 func (c Checker) findHashKey(ctx context.Context) Check {
 	if len(c.Config.HashKey.Bytes()) > 0 {
 		return Passed(hashKeyCheck)

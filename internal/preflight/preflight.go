@@ -1,7 +1,6 @@
-// Package preflight tries what a sync will do, and gives the command that mends each failure.
+// Package preflight tries each call that a sync needs, and gives the command that fixes each failure.
 //
-// It tries rather than reading IAM policies, which would miss groups,
-// conditions and deny rules. What it makes on the way, it removes.
+// It makes real calls because reading IAM policies would miss groups, conditions and deny rules. It removes whatever it creates.
 package preflight
 
 import (
@@ -33,7 +32,7 @@ const (
 	// timeout is under the 30 s beyond which Cloud Tasks refuses a deadline.
 	timeout        = 25 * time.Second
 	cleanupTimeout = 5 * time.Second
-	// probeName is the kind, and starts the name, of whatever a check creates.
+	// probeName is the kind of the entities that the checks create, and the prefix of their tables' and datasets' names.
 	probeName = "kindsync_preflight"
 )
 
@@ -96,7 +95,7 @@ func (c Checker) Run(ctx context.Context, target Target) []Check {
 }
 
 // TryAgain is the remedy for a check that an unexplained error has stopped.
-const TryAgain = "Mend what the message names, if anything, and try again."
+const TryAgain = "Fix what the message names, if anything, and try again."
 
 const notChecked = "not checked: "
 
@@ -111,30 +110,30 @@ func Failed(name, problem, remedy string) Check {
 // NotChecked is a check that could not be made.
 func NotChecked(name, why, remedy string) Check { return Failed(name, notChecked+why, remedy) }
 
-// Blocked is a check that has to wait for another to pass.
+// Blocked is a check that cannot be made until another one passes.
 func Blocked(name string, by Check) Check {
-	return NotChecked(name, fmt.Sprintf("it depends on %q", by.Name), "Mend that first.")
+	return NotChecked(name, fmt.Sprintf("it depends on %q", by.Name), "Fix that first.")
 }
 
-// remedies are the commands for the ways in which one check's calls can be refused.
+// remedies holds the commands to suggest when a check finds its API disabled, a permission denied or a resource missing.
 type remedies struct {
 	api, project    string // what must be enabled, and where
 	denied, missing string
 }
 
 // judge turns the outcome of a check's calls into its result.
-func judge(name string, err error, mend remedies) Check {
+func judge(name string, err error, fixes remedies) Check {
 	if err == nil {
 		return Passed(name)
 	}
 	var remedy string
 	switch details, ok := apierror.FromError(err); {
 	case ok && details.Reason() == "SERVICE_DISABLED":
-		remedy = command("gcloud", "services", "enable", mend.api, "--project="+mend.project)
+		remedy = command("gcloud", "services", "enable", fixes.api, "--project="+fixes.project)
 	case isDenied(err):
-		remedy = mend.denied
+		remedy = fixes.denied
 	case isMissing(err):
-		remedy = mend.missing
+		remedy = fixes.missing
 	}
 	if remedy == "" {
 		return NotChecked(name, Cause(err), TryAgain)
@@ -142,7 +141,7 @@ func judge(name string, err error, mend remedies) Check {
 	return Failed(name, Cause(err), remedy)
 }
 
-// An rpcError is found by its method, since status.FromError takes a wrapped error's whole text for the message.
+// An rpcError is a gRPC error. Cause unwraps to one, because status.FromError gives a wrapped error's whole text as the message.
 type rpcError interface {
 	error
 	GRPCStatus() *status.Status
@@ -159,7 +158,7 @@ func Cause(err error) string {
 	return err.Error()
 }
 
-// isDenied goes by BigQuery's reason, because it also answers 403 to a rate limit.
+// isDenied looks at a BigQuery error's reason, because BigQuery also answers 403 when a rate limit is exceeded.
 func isDenied(err error) bool {
 	if rest, ok := errors.AsType[*googleapi.Error](err); ok {
 		return slices.ContainsFunc(rest.Errors, func(item googleapi.ErrorItem) bool { return item.Reason == "accessDenied" })

@@ -90,7 +90,7 @@ func (c Checker) awaitDelivery(ctx context.Context, id string, task *cloudtasksp
 		case codes.Code(reply.GetCode()) != codes.OK || current.GetDispatchCount() > 1:
 			return Failed(deliveryCheck,
 				fmt.Sprintf("a task sent to %s was not accepted: %s", c.Config.ServiceURL, cmp.Or(reply.GetMessage(), "it is being retried")),
-				"See that SERVICE_URL is the service's address, then run, with the service's name and region: "+
+				"Check that SERVICE_URL is the service's address, then run, with the service's name and region: "+
 					command("gcloud", "run", "services", "add-iam-policy-binding", "SERVICE", "--region=REGION",
 						"--member=serviceAccount:"+c.Config.TasksServiceAccount, "--role=roles/run.invoker", "--project="+c.Config.Project))
 		}

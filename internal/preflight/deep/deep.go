@@ -1,7 +1,7 @@
-// Package deep checks a deployment by syncing a few entities of its own through
-// the ordinary Service, and by trying the assumptions that only Google can settle.
+// Package deep checks a deployment by syncing a few entities of its own through the ordinary Service. It also tests the
+// assumptions about Google Cloud that no emulator can confirm.
 //
-// Each call has its own probe: kinds in the state database, and tables beside the user's.
+// Each call works on its own probe: temporary kinds in the state database, and temporary tables in the user's dataset.
 package deep
 
 import (
@@ -53,7 +53,7 @@ const (
 var experiments = []string{readTimeCheck, listingCostCheck, writeCheck, newTableCheck, taskCheck,
 	firstSyncCheck, mergeCheck, mergeCostCheck, typeCheck, numbersCheck, namesCheck}
 
-// The parts of a probe.
+// Each part of a probe has its own kind and table.
 const (
 	readTimePart = "time"
 	listingPart  = "listing"
@@ -72,7 +72,7 @@ type Checker struct {
 	Times
 }
 
-// Times are for tests to shorten. Zero is the default.
+// Times lets tests shorten the time limits. Zero means the default.
 type Times struct {
 	Limit    time.Duration // for the checks before the clean-up
 	Lifetime time.Duration // until a sweep may remove a probe
@@ -123,10 +123,10 @@ func (t *trial) open(ctx context.Context) error {
 	case err != nil:
 		return err
 	case found == nil:
-		// Another dataset stands in for a missing one, so that a misspelt name leaves nothing behind.
+		// Use a temporary dataset in place of a missing one, so that a misspelt name leaves nothing behind.
 		t.probe.Dataset.Dataset = t.probe.ID
 	case found.IsCaseInsensitive:
-		// The staging dataset is named after it, and another spelling would make another.
+		// Use BigQuery's spelling of the name. Any other spelling would create a second staging dataset.
 		t.probe.Dataset.Dataset = found.FullID[strings.LastIndex(found.FullID, ":")+1:]
 	}
 	if err := t.Sync.OpenProbe(ctx, t.probe); err != nil {
@@ -139,7 +139,8 @@ func (t *trial) open(ctx context.Context) error {
 	})
 }
 
-// keepTrying returns nil, a problem, or the last error from before ctx ended.
+// keepTrying repeats call until it succeeds, returns a problem, or ctx ends. When ctx ends, it returns the last error
+// from before that, which the check has to show. gax.Invoke would return only the context's error.
 func keepTrying(ctx context.Context, call func() error) (last error) {
 	for backoff := (gax.Backoff{Initial: 100 * time.Millisecond, Max: 2 * time.Second}); ; {
 		err := call()
@@ -171,7 +172,7 @@ func (t *trial) experiment(ctx context.Context) []preflight.Check {
 	group.Go(func() { names = judge(namesCheck, t.syncNames(ctx)) })
 	group.Wait()
 
-	// A failure says nothing of its own subject if something more basic fails too.
+	// A check that fails together with a more basic one proves nothing, so it is reported as blocked.
 	firstSync = unlessCausedBy(firstSync, task, write)
 	return []preflight.Check{readTime, listingCost, write, newTable, task, firstSync, merge, mergeCost,
 		unlessCausedBy(retype, firstSync, merge), unlessCausedBy(numbers, firstSync), unlessCausedBy(names, firstSync)}
@@ -202,12 +203,12 @@ func (t *trial) cleanUp(ctx context.Context) preflight.Check {
 	return preflight.NotChecked(cleanupCheck, preflight.Cause(err), swept)
 }
 
-// An unsettled is a check's finding that it cannot tell.
-type unsettled struct{ why, remedy string }
+// An inconclusive error means that a check ran but could not decide.
+type inconclusive struct{ why, remedy string }
 
-func (u unsettled) Error() string { return u.why }
+func (u inconclusive) Error() string { return u.why }
 
-// judge turns an experiment's outcome into its result. Only a problem is a finding; any other error leaves the question open.
+// judge turns an experiment's outcome into a Check. Only a problem.Error counts as a failure. Any other error gives "not checked".
 func judge(name string, err error) preflight.Check {
 	if err == nil {
 		return preflight.Passed(name)
@@ -215,7 +216,7 @@ func judge(name string, err error) preflight.Check {
 	if p := problem.From(err); p != nil {
 		return preflight.Failed(name, p.Message, p.Remedy)
 	}
-	if u, ok := errors.AsType[unsettled](err); ok {
+	if u, ok := errors.AsType[inconclusive](err); ok {
 		return preflight.NotChecked(name, u.why, u.remedy)
 	}
 	return preflight.NotChecked(name, preflight.Cause(err), preflight.TryAgain)

@@ -34,17 +34,18 @@ func (t *trial) billMerge(ctx context.Context, id warehouse.JobID, target int64)
 	return bill.judge()
 }
 
-// judge holds the bill to the documented formula: the columns read, plus the target's size, and a minimum for each of the two tables.
-// A small table is billed that minimum, so it is the bytes processed that show how a large one would be billed.
+// judge checks the bill against the documented formula: the columns read plus the target's size, with a minimum for each
+// of the two tables. A small table is billed that minimum, so only the bytes processed show how a large one would be
+// billed.
 func (b mergeBill) judge() error {
 	const remedy = "Runs would cost more than their estimates. Go by the bigQueryBytes of real runs, and report it."
 	const leastBilled = 2 * price.LeastBytesBilled
 	staged := b.target / 10 // far more than the few small rows that are staged, even if they repeat
 	switch {
 	case b.target < paddedEntities*paddingBytes:
-		return unsettled{fmt.Sprintf("BigQuery gave the table's size as %d bytes, which is less than it held", b.target), "Try again."}
+		return inconclusive{fmt.Sprintf("BigQuery gave the table's size as %d bytes, which is less than it held", b.target), "Try again."}
 	case b.processed == 0 || b.billed == 0 && !b.reserved:
-		return unsettled{"the job's statistics do not say what it processed and billed", "Compare a real run's estimate with the project's bill."}
+		return inconclusive{"the job's statistics do not say what it processed and billed", "Compare a real run's estimate with the project's bill."}
 	case b.processed > 2*b.target+staged:
 		return disproved(remedy, "a MERGE into a table of %d bytes processed %d, which is more than twice the table", b.target, b.processed)
 	case b.billed > leastBilled && !b.reserved:

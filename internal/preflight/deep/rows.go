@@ -22,7 +22,7 @@ type row[Entity any] struct {
 	entity Entity
 }
 
-// readRows reads a table whole. Rows pass through JSON on their way into entities, since that matches any name.
+// readRows reads a whole table. It converts rows to entities through JSON, because JSON tags can match any column name.
 func readRows[Entity any](ctx context.Context, table *bigquery.Table) (rows []row[Entity], err error) {
 	for results := table.Read(ctx); ; {
 		var columns map[string]bigquery.Value

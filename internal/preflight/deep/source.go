@@ -13,7 +13,7 @@ import (
 
 const (
 	listedEntities = 20
-	// fewestListed is how many results tell a bill for the query from a bill for each.
+	// fewestListed is how many results are needed to tell one read for each query from one read for each result.
 	fewestListed = 5
 )
 
@@ -56,7 +56,7 @@ func (t *trial) readEarlierValue(ctx context.Context) error {
 	}
 	seen, err := scanCounters(ctx, reader.At(readTime))
 	if err == nil && (len(seen) != 1 || seen[0] != earlier) {
-		return disproved("A table would not be a snapshot of its kind. See that the database is Firestore in Datastore mode, and report it if so.",
+		return disproved("A table would not be a snapshot of its kind. Check that the database is Firestore in Datastore mode, and report it if so.",
 			"a scan at a read time gave the values %v, where the kind then held [%d]", seen, earlier)
 	}
 	return err
@@ -112,16 +112,16 @@ func (t *trial) explainListings(ctx context.Context) error {
 	return judgeListings(bills[0], bills[1], bills[2])
 }
 
-// judgeListings believes the listings' bills only if the scan's has a read for each entity.
+// judgeListings checks that each listing bills one read. It trusts Query Explain only if the scan is billed a read for each entity.
 func judgeListings(scan, keys, stamps queryBill) error {
 	switch {
 	case min(scan.results, keys.results, stamps.results) < fewestListed:
-		return unsettled{"Query Explain gave no figures, or figures for too few results", preflight.TryAgain}
+		return inconclusive{"Query Explain gave no figures, or figures for too few results", preflight.TryAgain}
 	case scan.reads < scan.results:
-		return unsettled{fmt.Sprintf("Query Explain says that reading %d entities billed %d reads, so its figures are not the bill", scan.results, scan.reads),
+		return inconclusive{fmt.Sprintf("Query Explain says that reading %d entities billed %d reads, so its figures are not the bill", scan.results, scan.reads),
 			"Compare an incremental run's billedReads with the database's usage in the console."}
 	case max(keys.reads, stamps.reads) > 1:
-		return disproved("Incremental runs and verifications would cost more than they report. See that the database is in Datastore mode, and report it if so.",
+		return disproved("Incremental runs and verifications would cost more than they report. Check that the database is in Datastore mode, and report it if so.",
 			"listing %d keys billed %d reads, and listing %d values of a property billed %d; estimates count one for each listing",
 			keys.results, keys.reads, stamps.results, stamps.reads)
 	}

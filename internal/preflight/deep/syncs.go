@@ -126,7 +126,7 @@ func judgeStart(ctx context.Context, run *runstate.Run, err error) preflight.Che
 	return judge(taskCheck, err)
 }
 
-// A measure has a number at the top and one in a record, which change type together.
+// A measure has one number at the top level and one in a record. Both change type in the same sync.
 type measure[Number int64 | float64] struct {
 	Amount Number         `datastore:"amount" json:"amount"`
 	Parts  []part[Number] `datastore:"parts" json:"parts"`
