@@ -48,7 +48,7 @@ type App struct {
 	sync    *bqsync.Service
 }
 
-// Options are what only a sandbox or a test sets.
+// Options are set only by the sandbox and by tests.
 type Options struct {
 	// SQLBox lets the admin pages run any query, which only a local warehouse should allow.
 	SQLBox bool
@@ -58,7 +58,7 @@ type Options struct {
 	DeepPreflight deep.Times
 }
 
-// New wires the service without touching the network. Serve releases what it holds.
+// New wires the service without touching the network. Serve closes the clients when it returns.
 func New(ctx context.Context, c config.Config, options Options) (*App, error) {
 	signIn := auth.OptionsFrom(c)
 	signIn.GoogleKeysURL = options.GoogleKeysURL
@@ -107,7 +107,7 @@ func New(ctx context.Context, c config.Config, options Options) (*App, error) {
 	return &App{Router: server.Router(), clients: clients, sync: server.Sync}, nil
 }
 
-// Serve answers requests until ctx ends. Work in hand then checkpoints, within config.ShutdownGrace.
+// Serve answers requests until ctx ends. Running tasks then have config.ShutdownGrace in which to checkpoint.
 func (a *App) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler:        a.Router,
@@ -130,6 +130,6 @@ func (a *App) Serve(ctx context.Context, listener net.Listener) error {
 		slog.Warn("requests were cut off at shutdown; their tasks will be delivered again")
 		_ = server.Close() // it can only report the listener, which Shutdown has closed
 	}
-	_ = a.sync.Close(grace) // an event that was not stored was not acknowledged either
+	_ = a.sync.Close(grace) // an event that was not stored was not acknowledged, so it is delivered again
 	return errors.Join(err, a.clients.Close())
 }

@@ -34,9 +34,9 @@ const (
 	maxReplyBytes = math.MaxInt32
 )
 
-// Clients are Google's, each pointed at its service or at the configured stand-in.
+// Clients holds the Google Cloud clients. Each calls its real service, or the emulator that the configuration names.
 type Clients struct {
-	Source       gtransport.ConnPool // Datastore's gRPC API, bare
+	Source       gtransport.ConnPool // raw gRPC connections to Datastore, which runs read through
 	App          *datastore.Client   // the source database
 	State, KV    *datastore.Client
 	BigQuery     *bigquery.Client
@@ -58,7 +58,7 @@ func grpcOptions(emulator string, more ...option.ClientOption) []option.ClientOp
 		option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())))
 }
 
-// bulk suits a connection that moves megabytes a call: it makes fewer system calls and window updates.
+// bulk adds the options for a connection that moves megabytes in each call. They save system calls and window updates.
 func bulk(more ...option.ClientOption) []option.ClientOption {
 	return append(more,
 		option.WithGRPCDialOption(experimental.WithBufferPool(buffers.Pool)),

@@ -12,7 +12,8 @@ import (
 	"github.com/kindsync/kindsync/internal/preflight"
 )
 
-// connectDynamoDB returns the chat store and the tables that may be mirrored, or touches nothing of AWS.
+// connectDynamoDB returns the chat store and the DynamoDB tables that may be synced. Without MESSAGING_TABLE_PREFIX it
+// does not even read the AWS settings.
 func connectDynamoDB(ctx context.Context, c config.Config) (_ messaging.Store, mirrored dynamosource.System, _ error) {
 	if c.MessagingTablePrefix == "" {
 		return nil, mirrored, nil

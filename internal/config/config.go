@@ -17,9 +17,9 @@ const (
 	TaskDeadline = 540 * time.Second
 	// ShutdownGrace is how long work may go on after SIGTERM. Cloud Run kills at 10 s.
 	ShutdownGrace = 9 * time.Second
-	// CopySlots is how many copy tasks work at once in one instance.
+	// CopySlots is how many copy tasks may work at once in one instance.
 	CopySlots = 10
-	// SlotBytes is how much each of them may hold. The limit on a page of entities follows from it.
+	// SlotBytes is how much memory each copy task may use. The size of a page of entities is derived from it.
 	SlotBytes = 32 << 20
 	// MaxParallelism bounds PARALLELISM.
 	MaxParallelism = 1000
@@ -67,7 +67,7 @@ type Config struct {
 	BigQueryEmulator        string
 	BigQueryStorageEmulator string
 	TasksEmulator           string
-	PubSubEmulator          string // if it is empty and another is not, there is no Pub/Sub
+	PubSubEmulator          string // if only other emulators are set, Pub/Sub is not called at all
 }
 
 // ListenAddr is where to serve. Without sign-in, only this machine can connect.

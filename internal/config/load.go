@@ -16,8 +16,8 @@ import (
 	"github.com/kindsync/kindsync/internal/duration"
 )
 
-// A project ID has no dot, but an old one may be scoped by a domain, which has:
-// example.com:shop is a project, and shop:sales is a dataset.
+// A project ID has no dot, but an old one may start with a domain, which has one. That tells example.com:shop, which is
+// a project, from shop:sales, which is a project and a dataset.
 const (
 	projectSyntax = `(?:[a-z0-9-]+(?:\.[a-z0-9-]+)+:)?[a-z0-9-]+`
 	emailSyntax   = `[^@\s:]+@[^@\s]+`
@@ -99,7 +99,7 @@ func Load(getenv func(string) string) (Config, error) {
 	for i, caller := range c.AllowedCallers {
 		c.AllowedCallers[i] = strings.ToLower(caller)
 	}
-	// An account with a second role would reach more than APP_CALLERS promises.
+	// An account in APP_CALLERS may reach only /kv and /chats, so it must have no other role.
 	others := append([]string{c.TasksServiceAccount, c.SchedulerServiceAccount, c.EventarcServiceAccount}, c.AllowedCallers...)
 	for _, caller := range c.AppCallers {
 		if slices.ContainsFunc(others, func(other string) bool { return strings.EqualFold(other, caller) }) {

@@ -18,7 +18,7 @@ type Topic struct{ Project, ID string }
 
 func (t Topic) String() string { return "projects/" + t.Project + "/topics/" + t.ID }
 
-// ParseTopic reads a topic's full name, or the ID of one in project, by Pub/Sub's rules for names.
+// ParseTopic reads a topic's full name, or the bare ID of a topic in project. It applies Pub/Sub's rules for names.
 func ParseTopic(text, project string) (_ Topic, ok bool) {
 	m := topicPattern.FindStringSubmatch(text)
 	if m == nil || strings.HasPrefix(m[2], "goog") {
@@ -30,8 +30,8 @@ func ParseTopic(text, project string) (_ Topic, ok bool) {
 	return Topic{Project: project, ID: m[2]}, true
 }
 
-// AllowsTopic reports whether runs, which name properties and keys, may be published to the topic.
-// A project that is a destination as a whole could be sent the rows themselves.
+// AllowsTopic reports whether runs may be published to the topic. That is restricted because a run names properties and
+// keys. Any topic in a project that is wholly an allowed destination is fine, since that project could be sent the rows.
 func (c Config) AllowsTopic(t Topic) bool {
 	return t.Project == c.Project || slices.Contains(c.AllowedTopics, t.String()) || c.AllowsDestination(t.Project, "")
 }

@@ -26,21 +26,20 @@ type GC struct {
 const (
 	// A database that still has App Engine's entity groups allows a transaction 25 of them.
 	gcBatchSize = 25
-	// A round trip lists about 300 keys, too few to keep the deletes busy, but can
-	// skip 1,000. So one query skips ahead, and several list the spans that it leaves.
+	// One round trip lists about 300 keys, which is too few to keep the deletes busy, but it can skip 1,000. So one
+	// query skips ahead to cut the garbage into spans, and several others list those spans.
 	gcSpanSize = 1000
 	gcScanners = 8
-	// Rechecking an entry loads its value, so batches in flight share a budget.
-	// The least that one is charged caps their number.
+	// Rechecking an entry loads its value, so the batches in flight share a memory budget. The minimum charge for a
+	// batch limits how many there are.
 	gcBudgetBytes   = 64 << 20
 	gcMinBatchBytes = gcBudgetBytes / 128
 	// Batches in flight when Ttl runs out get this long to finish, so that they are counted.
 	gcGrace = 5 * time.Second
 )
 
-// CollectGarbage removes entries that expired more than gc.Leeway ago, and
-// returns how many, with an error too. It never removes an entry that has no
-// expiry, or one renewed meanwhile. A nil gc means the defaults.
+// CollectGarbage removes entries that expired more than gc.Leeway ago. It returns how many it removed, even if it fails.
+// It never removes an entry that has no expiry, or one that has been renewed meanwhile. A nil gc means the defaults.
 func (s *Store) CollectGarbage(ctx context.Context, gc *GC) (int, error) {
 	gc = cmp.Or(gc, &GC{})
 	if gc.Leeway < 0 {
@@ -156,10 +155,10 @@ func (c *collection) scan(ctx context.Context, span *datastore.Query, emit func(
 // removeExpired deletes those of keys that are still garbage when read in a transaction.
 func (c *collection) removeExpired(ctx context.Context, keys []*datastore.Key) error {
 	var garbage []*datastore.Key
-	// Not BeginLater: the client would fetch deferred keys in a second transaction, whose locks block this one.
+	// With BeginLater, the client would fetch deferred keys in a second transaction, whose locks would block this one.
 	err := c.store.transact(ctx, func(tx *datastore.Transaction) error {
 		entities := make([]datastore.PropertyList, len(keys))
-		// A MultiError means that some have gone. Those load as empty, without an expiry.
+		// A MultiError means that some entities no longer exist. Those load as empty, so they have no expiry and are skipped.
 		if err := tx.GetMulti(keys, entities); err != nil {
 			if _, ok := errors.AsType[datastore.MultiError](err); !ok {
 				return err

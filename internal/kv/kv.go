@@ -28,7 +28,7 @@ const (
 // NotFound is Find's error for a key that is missing or has expired.
 var NotFound = errors.New("Key-value pair was not found") //nolint:staticcheck // callers rely on this name and text
 
-// Errors for input past the limits. Nothing is stored or changed when one is returned.
+// These errors refuse input that is outside the limits. Nothing has been stored or changed when one is returned.
 var (
 	ErrEmptyKey      = errors.New("the key is empty")
 	ErrKeyTooLong    = fmt.Errorf("the key is longer than %d bytes", MaxKeyBytes)

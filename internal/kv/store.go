@@ -18,7 +18,7 @@ const (
 	privateKind = "kindsync_kvs"
 )
 
-// How an operation waits out other writers of its key.
+// These set how an operation retries while other writers contend for its key.
 const (
 	firstBackoff    = 10 * time.Millisecond
 	maxBackoff      = time.Second
@@ -166,8 +166,8 @@ func (s *Store) decideThenWrite(ctx context.Context, key string,
 // errRefused stands in for a callback's error, which must not be retried even if it looks like contention.
 var errRefused = errors.New("refused by the callback")
 
-// transact does not leave retries to the client, which also repeats a commit
-// whose outcome is unknown and so could apply a change twice.
+// transact runs a transaction, and retries it only if it was aborted. The client's own retries also repeat a commit
+// whose outcome is unknown, which could apply a change twice.
 func (s *Store) transact(ctx context.Context, body func(*datastore.Transaction) error, options ...datastore.TransactionOption) error {
 	options = append(options, datastore.MaxAttempts(1))
 	return retryAborted(ctx, func() error {

@@ -36,7 +36,7 @@ func WithRun(ctx context.Context, runID string) context.Context {
 	return context.WithValue(ctx, runKey{}, runID)
 }
 
-// Callers choose these headers, so only a well-formed ID is taken from them.
+// A caller can put anything in these headers, so only a well-formed ID is taken from them.
 var (
 	cloudTrace  = regexp.MustCompile(`^([0-9a-fA-F]{32})(?:[/;]|$)`)
 	traceparent = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-`)

@@ -1,5 +1,5 @@
-// Package problem describes failures that a person has to mend, so retrying
-// them cannot help. Any other error is taken to be transient.
+// Package problem describes failures that a person has to fix, so that retrying them cannot help. The service treats any
+// other error as transient.
 package problem
 
 import (
@@ -13,10 +13,10 @@ type Kind int
 // The kinds.
 const (
 	Permanent   Kind = iota // a backend refuses the work, or cannot do it
-	Invalid                 // the request is wrong in itself
-	Forbidden               // the service's configuration or permissions rule it out
-	NotFound                // something that it names is not there
-	Conflict                // it does not fit the present state
+	Invalid                 // the request is wrong, whatever the state
+	Forbidden               // the service's configuration or permissions forbid the request
+	NotFound                // something that the request names does not exist
+	Conflict                // the request conflicts with the stored state
 	OverLimit               // a quota or a cap is used up
 	Unavailable             // the service cannot do this until an operator acts
 	Corrupt                 // stored data is not in the form that the service wrote
@@ -31,7 +31,7 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// New returns a problem and the next step for whoever meets it.
+// New returns a problem. The remedy tells the user what to do next.
 func New(kind Kind, message, remedy string) *Error {
 	return &Error{Kind: kind, Message: message, Remedy: remedy}
 }

@@ -1,7 +1,7 @@
 package problem
 
-// A Transient is a failure that a retry may mend, with words that are safe to show to a caller.
-// It is not an Error, so a run outlasts it.
+// A Transient is a failure that a retry may fix. Its Message and Remedy are safe to show to a caller. Unlike an Error,
+// it does not fail a run.
 type Transient struct {
 	Message, Remedy string
 	Cause           error // for the log
