@@ -51,7 +51,10 @@ func labelOf(name string) string {
 }
 
 // apiPhrases replaces phrases in the API's messages with the button, box or page that does the same thing.
-var apiPhrases = strings.NewReplacer(
+var apiPhrases = strings.NewReplacer(append(writtenPhrases, ", of at least 1ns", ", above zero", ", of at least 0s", "")...)
+
+// writtenPhrases are the pairs whose first text stands literally in a message. A test checks that it still does.
+var writtenPhrases = []string{
 	"Verify again with deep=true and repair=true", "Tick “Deep” and press “Verify and repair”",
 	"Verify again with repair=true", "Press “Verify and repair”",
 	"Pass deep=true", "Tick “Deep” on the table’s page",
@@ -67,10 +70,8 @@ var apiPhrases = strings.NewReplacer(
 	"the table has no every", "“Sync every” is not set",
 	"is listed under kinds", "is in the run’s list of kinds",
 	"The sum of the estimates under kinds", "This is the sum of the kinds’ estimates",
-	", of at least 1ns", ", above zero",
-	", of at least 0s", "",
 	", with %2B for a +", "",
-)
+}
 
 const quoted = `"(?:[^"\\]|\\.)*"`
 

@@ -1,6 +1,12 @@
 package admin
 
-import "testing"
+import (
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
 
 func TestInLabels(t *testing.T) {
 	for message, want := range map[string]string{
@@ -18,6 +24,28 @@ func TestInLabels(t *testing.T) {
 	} {
 		if got := inLabels(message); got != want {
 			t.Errorf("inLabels(%q)\n got %q\nwant %q", message, got, want)
+		}
+	}
+}
+
+// If a message is reworded and its phrase is not, the pages tell people to call a route instead of naming their own button.
+func TestEachReplacedPhraseIsStillInAMessage(t *testing.T) {
+	var source strings.Builder
+	internal := os.DirFS("../..")
+	err := fs.WalkDir(internal, ".", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || path == "httpapi/admin/labels.go" {
+			return err
+		}
+		text, err := fs.ReadFile(internal, path)
+		source.Write(text)
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for pair := range slices.Chunk(writtenPhrases, 2) {
+		if !strings.Contains(source.String(), pair[0]) {
+			t.Errorf("no message has %q", pair[0])
 		}
 	}
 }
