@@ -113,7 +113,7 @@ type nameTable struct {
 func (t *nameTable) tidy() {
 	switch {
 	case t.buckets == nil:
-		t.buckets = make([]*Name, 64)
+		t.buckets = make([]*Name, 512) // enough that a kind's usual names seldom collide
 	case t.count > maxNames || t.size > maxNameText:
 		t.buckets = t.buckets[:min(len(t.buckets), 8*maxNames)]
 		clear(t.buckets)

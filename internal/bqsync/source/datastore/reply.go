@@ -11,6 +11,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync/buffers"
 	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
 // Field numbers of google.datastore.v1.
@@ -62,8 +63,8 @@ type rawCodec struct{}
 func (rawCodec) Name() string { return buffers.CodecName }
 
 func (rawCodec) Marshal(v any) (mem.BufferSlice, error) {
-	wire, err := proto.Marshal(v.(proto.Message))
-	return mem.BufferSlice{mem.SliceBuffer(wire)}, err
+	request, err := proto.Marshal(v.(proto.Message))
+	return mem.BufferSlice{mem.SliceBuffer(request)}, err
 }
 
 func (rawCodec) Unmarshal(data mem.BufferSlice, v any) error {
@@ -76,19 +77,16 @@ func (rawCodec) Unmarshal(data mem.BufferSlice, v any) error {
 // lift appends each value of one field of message to values, and merges the other fields into rest, unless that is nil.
 func lift(values [][]byte, message []byte, field protowire.Number, rest proto.Message) ([][]byte, error) {
 	var others []byte
-	for len(message) > 0 {
-		number, wireType, size := protowire.ConsumeField(message)
-		if size < 0 {
-			return nil, fmt.Errorf("decode a message: %w", protowire.ParseError(size))
-		}
-		if number == field && wireType == protowire.BytesType {
-			_, _, tagSize := protowire.ConsumeTag(message)
-			value, _ := protowire.ConsumeBytes(message[tagSize:])
-			values = append(values, value)
+	fields := wire.FieldsOf(message)
+	for fields.Next() {
+		if fields.Tag() == protowire.EncodeTag(field, protowire.BytesType) {
+			values = append(values, fields.Content())
 		} else if rest != nil {
-			others = append(others, message[:size]...)
+			others = append(others, fields.Whole()...)
 		}
-		message = message[size:]
+	}
+	if err := fields.Err(); err != nil {
+		return nil, fmt.Errorf("decode Datastore's reply: %w", err)
 	}
 	if rest == nil {
 		return values, nil
