@@ -3,9 +3,12 @@ package shipper_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kindsync/kindsync/internal/shipper"
 )
@@ -116,4 +119,110 @@ func BenchmarkAdd(b *testing.B) {
 			})
 		}
 	}
+}
+
+// A sender queues an item, waiting for room, and returns the means to wait for its export.
+type sender[R receipt] func(ctx context.Context, item, size int) (R, error)
+
+type receipt interface {
+	comparable
+	Wait(context.Context) error
+}
+
+// A channelReceipt tells one item's producer what became of it.
+type channelReceipt chan error
+
+func (r channelReceipt) Wait(ctx context.Context) error {
+	select {
+	case err := <-r:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// newChannelSender is the baseline for Send: a buffered channel that one goroutine drains, and a reply channel
+// for each item. It exports whatever has gathered, as an Eager shipper does. It has no bound on bytes and no retries.
+func newChannelSender(export func(context.Context, []int) error, options shipper.Options) (_ sender[channelReceipt], stop func()) {
+	type request struct {
+		item  int
+		reply channelReceipt
+	}
+	requests := make(chan request, options.Queue)
+	go func() {
+		var items []int
+		var replies []channelReceipt
+		for r := range requests {
+			if items, replies = append(items, r.item), append(replies, r.reply); len(items) < options.Size && len(requests) > 0 {
+				continue
+			}
+			err := export(context.Background(), items)
+			for _, reply := range replies {
+				reply <- err
+			}
+			items, replies = items[:0], replies[:0]
+		}
+	}()
+	return func(ctx context.Context, item, _ int) (channelReceipt, error) {
+		reply := make(channelReceipt, 1)
+		select {
+		case requests <- request{item, reply}:
+			return reply, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}, func() { close(requests) }
+}
+
+// BenchmarkSend measures items whose producers know that they were exported. A producer either
+// waits for each item, as a request does, or for a thousand at a time, as a copy does.
+func BenchmarkSend(b *testing.B) {
+	options := shipper.Options{Eager: true}.WithDefaults()
+	for _, load := range []struct{ producers, window int }{{1, 1000}, {8, 1000}, {1, 1}, {16, 1}} {
+		name := fmt.Sprintf("producers=%d/window=%d/", load.producers, load.window)
+		delivered := 0
+		export := func(_ context.Context, items []int) error { delivered += len(items); return nil }
+		b.Run(name+"shipper", func(b *testing.B) {
+			s := shipper.New(shipper.Config{}, export, options)
+			defer s.Close(b.Context())
+			measureSend(b, s.Send, load.producers, load.window, &delivered)
+		})
+		b.Run(name+"channel", func(b *testing.B) {
+			send, stop := newChannelSender(export, options)
+			defer stop()
+			measureSend(b, send, load.producers, load.window, &delivered)
+		})
+	}
+}
+
+func measureSend[R receipt](b *testing.B, send sender[R], producers, window int, delivered *int) {
+	*delivered = 0
+	each := b.N/producers + 1
+	b.ReportAllocs()
+	group, ctx := errgroup.WithContext(b.Context())
+	for range producers {
+		group.Go(func() error {
+			var receipts []R
+			for left := each; left > 0; left -= window {
+				receipts = receipts[:0]
+				for item := range min(left, window) {
+					r, err := send(ctx, item, 1)
+					if err != nil {
+						return err
+					}
+					receipts = append(receipts, r)
+				}
+				for _, r := range slices.Compact(receipts) {
+					if err := r.Wait(ctx); err != nil {
+						return err
+					}
+				}
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil || *delivered != each*producers {
+		b.Fatalf("delivered %d of %d items: %v", *delivered, each*producers, err)
+	}
+	b.ReportMetric(float64(*delivered)/b.Elapsed().Seconds(), "items/s")
 }
