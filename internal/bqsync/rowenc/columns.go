@@ -194,11 +194,15 @@ func untyped(v *wire.Value) reason {
 }
 
 func (e *Encoder) checkZlib(v *wire.Value) {
-	switch {
-	case !v.Is(wire.BadZlib | wire.HugeZlib):
-	case v.Is(wire.BadZlib):
+	if v.Flags&(wire.BadZlib|wire.HugeZlib) != 0 {
+		e.spillZlib(v)
+	}
+}
+
+func (e *Encoder) spillZlib(v *wire.Value) {
+	if v.Is(wire.BadZlib) {
 		e.spill(v, reasonBadZlib)
-	default:
+	} else {
 		e.spill(v, reasonHugeZlib)
 	}
 }

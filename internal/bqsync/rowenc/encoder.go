@@ -30,6 +30,7 @@ type Encoder struct {
 	// The state of the entity at hand.
 	needsColumns bool
 	contests     bool          // a value does not fit a provisional column
+	spills       bool          // some reason is set
 	reasons      []reason      // why each top-level property overflows, if it does
 	spilled      []*wire.Value // those that do, by name
 	overflowing  []*wire.Value // what the guard leaves of them
@@ -69,7 +70,7 @@ func (e *Encoder) Append(dst, entityResult []byte) ([]byte, error) {
 	if r.Inflate(); e.guard != nil {
 		e.guard.entity, e.guard.withheld, e.guard.gone = entityResult, nil, nil
 	}
-	e.needsColumns, e.contests, e.opener.total = false, false, 0
+	e.needsColumns, e.contests, e.spills, e.opener.total = false, false, false, 0
 	e.reasons = slices.Grow(e.reasons[:0], len(r.Root.Items))[:len(r.Root.Items)]
 	clear(e.reasons)
 

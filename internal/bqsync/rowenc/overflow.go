@@ -23,7 +23,7 @@ const packedName = "__packed__"
 // spill sends the top-level properties that v was made from to overflow.
 func (e *Encoder) spill(v *wire.Value, why reason) {
 	if !v.Is(wire.Folded) {
-		e.reasons[v.Top] = max(e.reasons[v.Top], why)
+		e.reasons[v.Top], e.spills = max(e.reasons[v.Top], why), true
 		return
 	}
 	for i := range v.Items {
@@ -36,7 +36,9 @@ func (e *Encoder) spill(v *wire.Value, why reason) {
 // appendOverflow appends the __overflow__ column, if anything overflows.
 func (e *Encoder) appendOverflow(dst []byte) []byte {
 	properties := e.reader.Root.Items
-	e.spilled = e.spilled[:0]
+	if e.spilled = e.spilled[:0]; !e.spills && !e.reader.Root.Is(wire.Clashed) {
+		return dst
+	}
 	for i := range properties {
 		if properties[i].Is(wire.Clashed) {
 			e.reasons[i] = max(e.reasons[i], reasonClash)
@@ -44,9 +46,6 @@ func (e *Encoder) appendOverflow(dst []byte) []byte {
 		if e.reasons[i] != 0 {
 			e.spilled = append(e.spilled, &properties[i])
 		}
-	}
-	if len(e.spilled) == 0 {
-		return dst
 	}
 	sortByName(e.spilled)
 	if e.overflowing = e.spilled; e.guard != nil {

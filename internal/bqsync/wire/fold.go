@@ -100,10 +100,10 @@ func (record *Value) classify() {
 // settle replaces record with the plain member that claims its place. If that
 // is an entity, it takes in the record's members that it lacks.
 func (r *Reader) settle(record, plain *Value) {
-	r.Root.Items[plain.Top].Flags |= Clashed
+	r.markClashed(plain.Top)
 	for i := range record.Items {
 		if m := &record.Items[i]; !m.Empty() {
-			r.Root.Items[m.Top].Flags |= Clashed
+			r.markClashed(m.Top)
 		}
 	}
 	if plain.Kind != Entity || plain.Is(Spread) {
@@ -122,6 +122,12 @@ func (r *Reader) settle(record, plain *Value) {
 			}
 		}
 	}
+}
+
+// markClashed flags the top-level property with that index, and the entity.
+func (r *Reader) markClashed(top int32) {
+	r.Root.Flags |= Clashed
+	r.Root.Items[top].Flags |= Clashed
 }
 
 // Elements returns what a repeated column would hold of v: an array's

@@ -230,7 +230,7 @@ func (r *Reader) addOwnKey(v *Value, parent *Name, pass uint64) error {
 		return err
 	}
 	if name := r.names.intern(parent, ownKeyName, true); name.stamp == pass {
-		r.Root.Items[r.top].Flags |= Clashed
+		r.markClashed(r.top)
 	} else {
 		v.Items = append(v.Items, Value{Name: name, Bytes: v.Bytes, Top: r.top, Kind: KeyValue, Stored: KeyValue, Flags: OwnKey})
 	}
@@ -446,10 +446,17 @@ func (r *Reader) applyMeaning(v *Value) {
 
 // readTime returns a Timestamp message in microseconds, Datastore's precision.
 func readTime(msg []byte) (int64, error) {
-	seconds, msg := cutVarint(msg, 1<<3|byte(varint))
-	nanos, msg := cutVarint(msg, 2<<3|byte(varint))
-	nanos = int64(int32(nanos))
+	// The two fields in their usual order are quicker to read without a cursor.
+	var usual [2]int64
 	c := cursor{msg: msg}
+	for i := range usual {
+		if c.at < len(msg) && uint64(msg[c.at]) == uint64(i+1)<<3|varint {
+			if n, size := consumeVarint(msg[c.at+1:]); size > 0 {
+				usual[i], c.at = int64(n), c.at+1+size
+			}
+		}
+	}
+	seconds, nanos := usual[0], int64(int32(usual[1]))
 	for c.next() {
 		switch c.tag {
 		case 1<<3 | varint:
@@ -462,16 +469,6 @@ func readTime(msg []byte) (int64, error) {
 		return 0, errOutOfBounds
 	}
 	return seconds*1e6 + nanos/1e3, c.err()
-}
-
-// cutVarint takes the first field off msg if it has the given tag. That is quicker than a cursor for fields in their usual order.
-func cutVarint(msg []byte, tag byte) (_ int64, rest []byte) {
-	if len(msg) > 1 && msg[0] == tag {
-		if n, size := consumeVarint(msg[1:]); size > 0 {
-			return int64(n), msg[1+size:]
-		}
-	}
-	return 0, msg
 }
 
 func readPoint(v *Value, msg []byte) error {

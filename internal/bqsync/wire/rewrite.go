@@ -19,7 +19,7 @@ func FieldsOf(msg []byte) Fields { return Fields{c: cursor{msg: msg}} }
 // Next moves to the next field. It returns false at the end of the message, and at a fault.
 func (f *Fields) Next() bool {
 	f.start = f.c.at
-	return f.c.at < len(f.c.msg) && (f.c.msg[f.c.at] == entryTag && f.c.nextShort(entryTag) || f.c.step())
+	return f.c.next()
 }
 
 // Tag returns the field's number and wire type, as protobuf encodes them.

@@ -80,7 +80,7 @@ const (
 	Parallel
 	// Spread marks a member that was taken out of a parallel array.
 	Spread
-	// Clashed marks a top-level property in which two names claim one place.
+	// Clashed marks a top-level property in which two names have the same path, and the Root that has such a property.
 	Clashed
 	// Inflated marks a zlib blob whose stored bytes have moved to Items[0].
 	Inflated
