@@ -13,7 +13,7 @@ import (
 // A dataFile holds records of one kind or, if kind is empty, whole entities.
 type dataFile struct{ kind, path string }
 
-// loadInto puts records in the database. Whole entities go where their keys say.
+// loadInto stores plain records in the given database, and whole entities in the database that each key names.
 func (f dataFile) loadInto(ctx context.Context, store *datastore.Server, database string) error {
 	file, err := os.Open(f.path)
 	if err != nil {

@@ -1,5 +1,5 @@
-// Sandbox runs Kindsync beside local stand-ins for Datastore, BigQuery and Cloud Tasks.
-// Everything listens on loopback, needs no account, and is gone when it stops.
+// Sandbox runs Kindsync beside local stand-ins for Datastore, BigQuery, Cloud Tasks and Pub/Sub.
+// It listens only on loopback and needs no account. All data is in memory, and is lost when it stops.
 package main
 
 import (
@@ -42,7 +42,7 @@ func untilSignal() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	context.AfterFunc(signalled, func() {
 		stop()
-		slog.SetDefault(slog.New(slog.DiscardHandler)) // work that is cut off is no news when all data goes
+		slog.SetDefault(slog.New(slog.DiscardHandler)) // interrupted work logs errors, which do not matter since all data is discarded
 		cancel()
 	})
 	return ctx

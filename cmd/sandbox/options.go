@@ -22,11 +22,11 @@ const (
 	eventsPath  = "/events/datastore"
 )
 
-// options are the command line.
+// options holds the flags of the command line.
 type options struct {
 	files        []dataFile
 	exports      []string
-	sample       int // 0 for all
+	sample       int // entities to take of each exported kind; 0 means all
 	topics       []config.Topic
 	config       string
 	port         string // "" if -port was not given
@@ -41,16 +41,16 @@ func parseOptions(args []string) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("sandbox", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	flags.Func("load", "load a JSON array or JSON Lines as entities with IDs from 1, given as `Kind=FILE`; may be repeated", o.addRecords)
+	flags.Func("load", "given `Kind=FILE`, load the JSON array or JSON Lines in FILE as entities of that kind, with IDs from 1; may be repeated", o.addRecords)
 	flags.Func("load-entities", "load `FILE`, which holds entities in Datastore's REST JSON form; may be repeated", o.addEntities)
 	flags.Func("load-export", "load every entity of the managed export below the folder `DIR`; may be repeated", o.addExport)
 	flags.Func("sample", "with -load-export, take at most `N` entities of each kind", o.setSample)
-	flags.Func("topic", "make the Pub/Sub topic `ID`, for notify=ID, and print its messages; may be repeated", o.addTopic)
+	flags.Func("topic", "create the Pub/Sub topic `ID`, so that a sync can use notify=ID, and print its messages; may be repeated", o.addTopic)
 	flags.StringVar(&o.config, "config", "", "apply the settings in `FILE` to the loaded data, sync it and show the result, then keep serving")
 	flags.StringVar(&o.port, "port", "", "serve on `PORT`, or on a free one if it is 0 (default $PORT, else "+defaultPort+")")
-	flags.BoolVar(&o.backendsOnly, "backends-only", false, "start only the stand-ins, and print the server's environment as one line of JSON")
+	flags.BoolVar(&o.backendsOnly, "backends-only", false, "start only the stand-ins, and print the environment variables that point cmd/server at them, as one line of JSON")
 	flags.BoolVar(&o.events, "events", false, "send each change in Datastore to the service, as Eventarc does")
-	flags.Func("events-url", "with -backends-only, send each change to the server at `URL`", o.setEventsURL)
+	flags.Func("events-url", "with -backends-only, send each change in Datastore to the server at `URL`", o.setEventsURL)
 	flags.BoolVar(&o.demo, "demo", false, "generate a small shop, sync it and show the result, then keep serving")
 	flags.BoolVar(&o.version, "version", false, "print the version and exit")
 
@@ -113,7 +113,7 @@ func (o *options) addExport(path string) error {
 	case path == "":
 		return errors.New("want the folder of an export")
 	case strings.HasPrefix(path, "gs://"):
-		// An export's operation reports the address of its metadata file, which is of no use alone.
+		// An export operation reports the address of its metadata file, but the user has to copy the whole folder.
 		if strings.HasSuffix(path, "export_metadata") {
 			path = path[:strings.LastIndexByte(path, '/')]
 		}

@@ -18,7 +18,8 @@ import (
 	"github.com/kindsync/kindsync/internal/sandbox"
 )
 
-// A rehearsal is a settings file, and what a deployment would have ready for it. The zero value is none.
+// A rehearsal is the settings file given with -config, and the topics, queues and hash key that the file needs.
+// The zero value means that there is no file.
 type rehearsal struct {
 	path             string
 	text             []byte
@@ -45,7 +46,7 @@ func readRehearsal(path string) (rehearsal, error) {
 		return rehearsal{}, fmt.Errorf("%s: %w", path, err)
 	}
 	r := rehearsal{path: path, text: text, project: doc.Project, dataset: doc.Dataset, database: doc.Database}
-	r.need(doc.Defaults)
+	r.noteNeeds(doc.Defaults)
 	for _, kind := range doc.Kinds {
 		if kind.System != "" {
 			return r, fmt.Errorf("%s: line %d: the sandbox has no stand-in for %s; rehearse a copy of the file without %q", path, kind.Lines[""], kind.System, kind.Name)
@@ -53,12 +54,13 @@ func readRehearsal(path string) (rehearsal, error) {
 		if own := kind.Database; own != "" && own != doc.Database && (own != table.DefaultName || doc.Database != "") {
 			fmt.Fprintf(os.Stderr, "%q has a database of its own, %q. Only -load-entities can fill that, with keys that name it.\n", kind.Name, own)
 		}
-		r.need(kind.Values)
+		r.noteNeeds(kind.Values)
 	}
 	return r, nil
 }
 
-func (r *rehearsal) need(v table.Values) {
+// noteNeeds records the topic, the queue and the hash key that some settings call for.
+func (r *rehearsal) noteNeeds(v table.Values) {
 	if topic, ok := config.ParseTopic(v.Notify, sandbox.Project); ok {
 		r.topics = append(r.topics, topic)
 	}
@@ -68,7 +70,7 @@ func (r *rehearsal) need(v table.Values) {
 	r.hashes = r.hashes || len(v.Hash) > 0
 }
 
-// hashKey returns the caller's key, or makes one if the file needs it.
+// hashKey returns HASH_KEY. If that is not set and the file hashes values, it returns a random key.
 func (r rehearsal) hashKey() string {
 	key := os.Getenv("HASH_KEY")
 	if strings.TrimSpace(key) != "" || !r.hashes {
@@ -78,7 +80,8 @@ func (r rehearsal) hashKey() string {
 	return rand.Text()
 }
 
-// perform applies the file and syncs it, as the client does. A failed sync leaves the sandbox serving, to be looked into.
+// perform applies the file and syncs it, as the client does. A failed sync is not an error,
+// so the sandbox keeps serving and the user can inspect the run.
 func (r rehearsal) perform(ctx context.Context, serviceURL string) error {
 	kindsync := func(command ...string) cli.ExitCode {
 		defer fmt.Println()

@@ -28,7 +28,7 @@ func run(ctx context.Context, o options) (err error) {
 	o.topics = append(o.topics, r.topics...)
 	var listener net.Listener
 	if !o.backendsOnly {
-		// First, so that a taken port is reported before a long load.
+		// Listen before loading data, so that a port in use is reported at once.
 		if listener, err = listen(o); err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func run(ctx context.Context, o options) (err error) {
 		}
 	}
 	if o.backendsOnly {
-		watchTopics(backends.PubSub, o.topics, os.Stderr) // the standard output is for the environment
+		watchTopics(backends.PubSub, o.topics, os.Stderr) // standard output carries only the environment
 		return serveBackends(ctx, o, backends)
 	}
 	watchTopics(backends.PubSub, o.topics, os.Stdout)
@@ -96,7 +96,7 @@ func serve(ctx context.Context, o options, r rehearsal, backends *sandbox.Backen
 			defer eventarc.Start(backends.Datastore, c.ServiceURL+eventsPath, eventarc.Options{}).Close()
 		}
 		if o.demo {
-			// Clients report a signal in ways of their own, and it is no failure.
+			// After Ctrl-C each client library returns its own error. Report the cancellation instead, which is not a failure.
 			if err := demo.Run(ctx, c, os.Stdout, isTerminal(os.Stdout)); err != nil {
 				return cmp.Or(ctx.Err(), err)
 			}
@@ -107,7 +107,8 @@ func serve(ctx context.Context, o options, r rehearsal, backends *sandbox.Backen
 			}
 		}
 		printGuide(c, o, r)
-		return keepSweeping(ctx, c.ServiceURL) // only now, so that `every` does not start the rehearsal's syncs first
+		// Sweeps start last. Otherwise a file's `every` setting could start a sync before the rehearsal does.
+		return keepSweeping(ctx, c.ServiceURL)
 	})
 	return group.Wait()
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// sweepInterval is far shorter than a deployment's, so that `every` can be watched.
+// sweepInterval is far shorter than a deployment's, so that a user soon sees scheduled runs start.
 const sweepInterval = 2 * time.Second
 
 // keepSweeping calls /sweep, as Cloud Scheduler would, until ctx ends. The service logs a sweep that fails.

@@ -22,7 +22,8 @@ func (o *options) addTopic(value string) error {
 	return nil
 }
 
-// watchTopics makes the topics, and prints what is published. pstest speaks only gRPC, so curl can do neither.
+// watchTopics creates the topics and prints the messages published to them.
+// The Pub/Sub stand-in speaks only gRPC, so a user could do neither with curl.
 func watchTopics(server *pubsub.Server, topics []config.Topic, out io.Writer) {
 	if len(topics) == 0 {
 		return
@@ -38,7 +39,7 @@ func watchTopics(server *pubsub.Server, topics []config.Topic, out io.Writer) {
 	})
 }
 
-// topicAdvice says how to see notify at work.
+// topicAdvice tells the user how to try the notify parameter.
 func (o options) topicAdvice() string {
 	if len(o.topics) == 0 {
 		return "To try notify=runs, start the sandbox with -topic runs. That makes the topic, and prints its messages."

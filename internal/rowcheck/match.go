@@ -20,8 +20,8 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Matches returns an error unless r is want, up to what docs/rows.md says that
-// a row does not distinguish. Overflow must match in every detail. The source's
+// Matches returns an error unless r equals want. It ignores the differences that
+// docs/rows.md says a row does not keep. Overflow must match in every detail. The source's
 // project and database are taken from want's key.
 func (r *Rebuilt) Matches(want *pb.Entity) error {
 	m := matcher{want.GetKey().GetPartitionId()}
@@ -46,7 +46,7 @@ func canonical(v *pb.Value) []byte {
 	return b
 }
 
-// tidy settles what has several encodings: NaN and an empty partition.
+// tidy gives one encoding to the values that have several: NaN and an empty partition.
 func tidy(v *pb.Value) {
 	if math.IsNaN(v.GetDoubleValue()) {
 		v.ValueType = Value(math.NaN()).ValueType
@@ -114,8 +114,8 @@ func (m matcher) members(want, got properties) error {
 	return nil
 }
 
-// leftover compares a column whose dotted properties, if any, are all absent.
-// JSON shows those as they are if a sibling, now in overflow, had a value.
+// leftover compares a column whose dotted properties, if any, are all null or empty. A JSON
+// column still shows such properties if one of their siblings had a value that went to overflow.
 func (m matcher) leftover(plain *pb.Value, dotted properties, got *pb.Value) error {
 	if absent(plain) && len(dotted) > 0 && got.GetMeaning() == fromJSON {
 		return m.dotted(dotted, got)
@@ -135,6 +135,7 @@ func (m matcher) dotted(want properties, got *pb.Value) error {
 	return err
 }
 
+// zipped compares dotted arrays, such as a.x and a.y, with a repeated record that pairs their elements by position.
 func (m matcher) zipped(want properties, got *pb.Value) error {
 	if got != nil && got.GetArrayValue() == nil {
 		return mismatch(Value(want), got)
@@ -241,15 +242,22 @@ func (m matcher) entity(e *pb.Entity, got properties, inJSON bool) error {
 	return nil
 }
 
+// The legacy meanings that change what a value stands for.
+const (
+	meaningTimestamp = 7
+	meaningPoint     = 21
+	meaningZlib      = 22
+)
+
 // interpret returns what a value with a legacy meaning stands for.
 func interpret(v *pb.Value) *pb.Value {
 	switch t := v.ValueType.(type) {
 	case *pb.Value_IntegerValue:
-		if v.Meaning == 7 {
+		if v.Meaning == meaningTimestamp {
 			return Value(time.UnixMicro(t.IntegerValue))
 		}
 	case *pb.Value_BlobValue:
-		if v.Meaning != 22 {
+		if v.Meaning != meaningZlib {
 			break
 		}
 		if stream, err := zlib.NewReader(bytes.NewReader(t.BlobValue)); err == nil {
@@ -260,14 +268,14 @@ func interpret(v *pb.Value) *pb.Value {
 	case *pb.Value_EntityValue:
 		x, isX := t.EntityValue.Properties["x"].GetValueType().(*pb.Value_DoubleValue)
 		y, isY := t.EntityValue.Properties["y"].GetValueType().(*pb.Value_DoubleValue)
-		if v.Meaning == 21 && isX && isY && len(t.EntityValue.Properties) == 2 && t.EntityValue.Key == nil {
+		if v.Meaning == meaningPoint && isX && isY && len(t.EntityValue.Properties) == 2 && t.EntityValue.Key == nil {
 			return Value(&latlng.LatLng{Latitude: x.DoubleValue, Longitude: y.DoubleValue})
 		}
 	}
 	return v
 }
 
-// plainJSON returns v as a JSON column shows it, given that it shows got.
+// plainJSON returns v as a JSON column would show it. For a timestamp it accepts got's spelling of the same instant.
 func plainJSON(v, got *pb.Value) *pb.Value {
 	switch t := v.ValueType.(type) {
 	case *pb.Value_TimestampValue:

@@ -25,7 +25,7 @@ type Options struct {
 	Tasks     tasks.Options
 }
 
-// Backends are the stand-ins, each on a free loopback port.
+// Backends holds the running stand-ins. Each listens on a free loopback port.
 type Backends struct {
 	Datastore *datastore.Server
 	BigQuery  *bigquery.Server
@@ -33,7 +33,7 @@ type Backends struct {
 	PubSub    *pubsub.Server
 }
 
-// Start starts the stand-ins, with the default queue made.
+// Start starts the stand-ins and creates the default queue.
 func Start(options Options) (*Backends, error) {
 	b := new(Backends)
 	var err error
@@ -58,12 +58,13 @@ func Start(options Options) (*Backends, error) {
 	return b, nil
 }
 
-// AddQueue makes a queue where the service looks for them.
+// AddQueue creates a queue in the service's project and location.
 func (b *Backends) AddQueue(id string) {
 	b.Tasks.AddQueue(fmt.Sprintf("projects/%s/locations/%s/queues/%s", Project, Location, id))
 }
 
-// Environment makes the service use the stand-ins, without sign-in, given PORT and SERVICE_URL.
+// Environment returns the variables that make the service use the stand-ins, without sign-in.
+// The caller adds PORT and SERVICE_URL.
 func (b *Backends) Environment() map[string]string {
 	return map[string]string{
 		"GOOGLE_CLOUD_PROJECT":           Project,
@@ -80,7 +81,7 @@ func (b *Backends) Environment() map[string]string {
 	}
 }
 
-// Close stops the stand-ins, and their data goes with them.
+// Close stops the stand-ins and discards their data.
 func (b *Backends) Close() error {
 	b.Tasks.Close()
 	b.PubSub.Close()

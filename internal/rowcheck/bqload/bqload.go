@@ -1,8 +1,8 @@
 // Package bqload makes the table that `bq load` makes of a Datastore export,
 // for tests. It shares no code with the service, so that each checks the other.
 //
-// Google documents only part of that table. The rest is convention here:
-// properties are in order of column name, and the comments give the others.
+// Google documents only part of that table, so this package chooses the rest. It puts
+// properties in order of column name, and comments state its other choices.
 package bqload
 
 import (

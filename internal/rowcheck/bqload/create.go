@@ -10,7 +10,7 @@ import (
 	"cloud.google.com/go/bigquery"
 )
 
-// A request may have 10 MB and 50,000 rows. No row is so small that this many bytes pass the second limit.
+// A request may have 10 MB and 50,000 rows. Even with the smallest rows, this many bytes stay within both limits.
 const batchBytes = 2 << 20
 
 // Create makes the table at destination, whose dataset must exist, and fills it.
@@ -42,7 +42,7 @@ type savedRow Row
 
 func (r savedRow) Save() (Row, string, error) { return r, bigquery.NoDedupeID, nil }
 
-// exact turns into text what JSON's numbers would round or cannot say.
+// exact turns into text the values that a JSON number would round or cannot represent.
 func exact(cell bigquery.Value) bigquery.Value {
 	switch v := cell.(type) {
 	case int64:

@@ -9,7 +9,7 @@ import (
 
 const providedField = "provided"
 
-// A shape is what all the records in one place have between them.
+// A shape is the union of the properties of all the records at one place in the schema.
 type shape struct {
 	columns map[string]*column // by property name
 	keyed   bool               // some were entities, and not just dotted names

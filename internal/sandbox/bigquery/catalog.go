@@ -59,6 +59,7 @@ func (d *dataset) table(name string) *table {
 	return d.tables[name]
 }
 
+// A table is a BigQuery table or view. Its rows are in a DuckDB table, which this package calls its relation.
 type table struct {
 	id     tableID
 	isView bool
@@ -79,13 +80,14 @@ type table struct {
 	// Guarded by locks.store.
 	relation string         // its name in DuckDB; written under Server.mu too
 	stored   *schemaVersion // nil until the relation exists
-	damage   error          // set for good if accepted rows could not be loaded
+	damage   error          // set permanently if accepted rows could not be loaded
 	contents
 }
 
 // contents describe what a table's relation holds.
 type contents struct {
-	// replacements and loads count what has happened to the relation, apart from DML.
+	// replacements counts the times that the relation was replaced, and loads the times that
+	// appended rows were added. DML compares them to learn what has changed since its snapshot.
 	replacements, loads int
 	columnBytes         []int64 // nil when the data has changed since it was measured
 }
@@ -172,7 +174,7 @@ func (s *Server) createTable(id tableID, meta *bq.Table) (*table, error) {
 		return nil, err
 	}
 	if meta.View == nil {
-		d.handDown(meta)
+		d.applyDefaults(meta)
 		err = inheritCollation(meta, nil)
 	}
 	if err := cmp.Or(err, checkTable(id, meta)); err != nil {

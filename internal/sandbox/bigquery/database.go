@@ -14,7 +14,7 @@ import (
 
 const (
 	noExtensions = "?autoinstall_known_extensions=false&autoload_known_extensions=false"
-	// settings keep DuckDB in memory and away from the file system, for good.
+	// settings keep DuckDB in memory and away from the file system, and then lock its configuration.
 	// The two optimizers that are off take quadratic time in a table's columns.
 	settings = `SET temp_directory = ''; SET enable_external_access = false;
 		SET GLOBAL TimeZone = 'UTC'; SET GLOBAL max_expression_depth = 5000;
@@ -80,13 +80,13 @@ func pointersTo[T any](values []T) []any {
 	return pointers
 }
 
-// A transaction ends only by commit or end, never by a context, so its outcome is always known.
+// A transaction ends only when commit or end is called. No context cancels it, so its outcome is always known.
 type transaction struct {
 	session
 	tx *sql.Tx
 }
 
-// begin starts a transaction. DuckDB fixes what it sees at its first read, which is of the relation, if one is given.
+// begin starts a transaction. DuckDB takes the snapshot at the first read, so begin reads the relation, if one is given.
 func (d *database) begin(relation string) (*transaction, error) {
 	tx, err := d.db.BeginTx(context.Background(), nil)
 	if err != nil {

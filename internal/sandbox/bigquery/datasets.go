@@ -64,7 +64,7 @@ func (s *Server) reviseDataset(d *dataset, meta *bq.Dataset) error {
 			return errDuplicate("Dataset", other)
 		}
 	}
-	if meta.IsCaseInsensitive && d.hasNamesakes() {
+	if meta.IsCaseInsensitive && d.hasNamesDifferingOnlyInCase() {
 		return errInvalid("Dataset %s has tables whose names differ only in case", d.id())
 	}
 	if err := cmp.Or(checkLabels(meta.Labels), s.checkAuthorizedViews(d, meta.Access)); err != nil {

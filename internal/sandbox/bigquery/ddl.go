@@ -89,7 +89,7 @@ func (s *Server) alterTable(p *plan) error {
 	if err != nil {
 		return err
 	}
-	// Loading on both sides keeps a dropped column's values out of a later one of the same name.
+	// Load the table before and after the change. Otherwise a dropped column's values could reappear in a later column of the same name.
 	if err := s.load(t, before); err != nil {
 		return err
 	}

@@ -15,8 +15,8 @@ import (
 
 const caseInsensitive = "und:ci"
 
-// handDown gives a new table the defaults that it does not override, apart from its expiry.
-func (d *dataset) handDown(meta *bq.Table) {
+// applyDefaults gives a new table the defaults that it does not override, apart from its expiry.
+func (d *dataset) applyDefaults(meta *bq.Table) {
 	meta.EncryptionConfiguration = cmp.Or(meta.EncryptionConfiguration, d.meta.DefaultEncryptionConfiguration)
 	if !slices.Contains(meta.ForceSendFields, "DefaultCollation") {
 		meta.DefaultCollation = cmp.Or(meta.DefaultCollation, d.meta.DefaultCollation)
@@ -28,7 +28,7 @@ func (d *dataset) handDown(meta *bq.Table) {
 	}
 }
 
-// lifetimeOf returns the milliseconds that a new table inherits, or 0.
+// lifetimeOf returns the default expiration that a new table inherits, in milliseconds, or 0.
 func (d *dataset) lifetimeOf(meta *bq.Table) int64 {
 	if meta.ExpirationTime != 0 || meta.TimePartitioning != nil && d.meta.DefaultPartitionExpirationMs > 0 {
 		return 0
@@ -36,7 +36,7 @@ func (d *dataset) lifetimeOf(meta *bq.Table) int64 {
 	return d.meta.DefaultTableExpirationMs
 }
 
-func (d *dataset) hasNamesakes() bool {
+func (d *dataset) hasNamesDifferingOnlyInCase() bool {
 	folded := map[string]bool{}
 	for name := range d.tables {
 		folded[strings.ToLower(name)] = true

@@ -43,8 +43,8 @@ func (s *Server) computeChanges(ctx context.Context, p *plan) (*changes, error) 
 	return c, nil
 }
 
-// planEarly computes a job's changes from the tables as they are when it starts.
-// It returns nil for anything but DML.
+// planEarly computes a job's changes from the tables as they are when the job starts,
+// for the ConcurrentInserts fault. It returns nil for anything but DML.
 func (s *Server) planEarly(ctx context.Context, j *job) (*changes, error) {
 	p, err := s.prepare(j)
 	if err != nil || !p.isDML() {
@@ -70,7 +70,7 @@ func (s *Server) runDML(ctx context.Context, p *plan, early *changes, stats *bq.
 	t.locks.store.Lock()
 	defer t.locks.store.Unlock()
 	if found, _, _ := s.lookUp(t.id); found != t || t.replacements != target.seen.replacements {
-		return errOvertaken // which may be the cause of err
+		return errOvertaken // checked before err, which the replacement may have caused
 	}
 	if err != nil {
 		return err
@@ -81,7 +81,7 @@ func (s *Server) runDML(ctx context.Context, p *plan, early *changes, stats *bq.
 	stats.DmlStats, stats.NumDmlAffectedRows = counts, affectedRows(counts)
 	stats.ForceSendFields = append(stats.ForceSendFields, "NumDmlAffectedRows")
 	s.mu.Lock()
-	t.updates = append(t.updates, time.Now()) // DML uses up the allowance without being held to it
+	t.updates = append(t.updates, time.Now()) // DML counts toward the limit on metadata updates, but is never refused by it
 	s.revise(t, *t.meta)
 	s.mu.Unlock()
 	switch {
@@ -98,7 +98,7 @@ func affectedRows(counts *bq.DmlStatistics) int64 {
 	return counts.InsertedRowCount + counts.UpdatedRowCount + counts.DeletedRowCount
 }
 
-// applyChanges does the slow part of DML, in its transaction and under no store.
+// applyChanges does the slow part of DML, in its transaction and without any table's store lock.
 // It returns the target's new sizes, or nil if no row changes.
 func (s *Server) applyChanges(ctx context.Context, p *plan, early *changes) (counts *bq.DmlStatistics, sizes []int64, err error) {
 	target, c := p.tables[p.target], early

@@ -48,7 +48,7 @@ func checkETag(ifMatch, etag string) error {
 	return nil
 }
 
-// explain keeps DuckDB's SQL, and the names in it, out of an error.
+// explain rewrites a DuckDB error so that it shows the user's names, and none of the translated SQL.
 func (p *plan) explain(err error) error {
 	if duck, ok := errors.AsType[*duckdb.Error](err); ok && asAPIError(err).Errors[0].Reason == "invalidQuery" {
 		return errInvalidQuery("%s", p.Explain(duck.Msg))

@@ -33,7 +33,7 @@ func (s *Server) expirePartitions(t *table) error {
 	if err != nil || n[0] == 0 {
 		return err
 	}
-	// A DELETE would fail on rows that running DML has changed. This way that DML runs again.
+	// Replace the relation, because a DELETE would conflict with running DML. That DML sees the replacement and runs again.
 	t.replaced(nil)
 	return s.database.exec(s.ctx, fmt.Sprintf("CREATE OR REPLACE TABLE %s AS SELECT * FROM %[1]s WHERE %s IS NOT TRUE", t.relation, expired))
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Faults are the ways in which BigQuery lets a caller down. The zero value has
+// Faults are the failures and delays of BigQuery that a Server can inject. The zero value has
 // none. A rate is a probability from 0 to 1.
 type Faults struct {
 	// Latency delays every call. Pipelined appends wait side by side.
@@ -32,7 +32,7 @@ type Faults struct {
 	// HideRowsContaining does that to each row that holds these bytes.
 	HiddenRowRate      float64
 	HideRowsContaining string
-	// HiddenFor is how long such a row stays unseen. Zero is for good, unless RevealRows is called.
+	// HiddenFor is how long such a row stays unseen. Zero means forever, unless RevealRows is called.
 	HiddenFor time.Duration
 	// StreamingBuffer is how long after insertAll a table's rows cannot be updated or deleted.
 	StreamingBuffer time.Duration
@@ -91,8 +91,8 @@ func (s *Server) SetFaults(faults Faults) {
 	}
 }
 
-// doom draws the failure of a job that is submitted now, or nil.
-func (s *Server) doom(faults Faults) error {
+// drawFailure returns the injected error with which a job submitted now will fail, or nil.
+func (s *Server) drawFailure(faults Faults) error {
 	begins, fails := s.strikes(faults.OutageRate), s.strikes(faults.JobFailureRate)
 	s.mu.Lock()
 	defer s.mu.Unlock()

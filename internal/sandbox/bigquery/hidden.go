@@ -9,12 +9,12 @@ import (
 // A hiddenBatch is rows that were acknowledged, and that readers do not see yet.
 type hiddenBatch struct {
 	batch
-	until time.Time // zero is for good
+	until time.Time // zero means forever
 }
 
 func (h hiddenBatch) isDue() bool { return !h.until.IsZero() && !time.Now().Before(h.until) }
 
-// chooseHidden parts an append's rows into those that readers will see and the rest.
+// chooseHidden splits an append's rows into those that readers will see and the rest.
 func (s *Server) chooseHidden(rows [][]byte, faults Faults) (seen, unseen [][]byte) {
 	struck := -1
 	if s.strikes(faults.HiddenRowRate) {

@@ -26,10 +26,10 @@ type job struct {
 	created  time.Time
 	cancel   context.CancelFunc
 	done     chan struct{}
-	recorded bool // among the Statements, where a rerun does not count
+	recorded bool // its SQL is in Server.statements, so a rerun must not add it again
 
 	// Guarded by Server.mu.
-	callers int // of jobs.query that wait for it, or have been told its ID
+	callers int // jobs.query requests that are waiting for the job, or have been told its ID
 
 	// Guarded by Server.mu, and fixed once done is closed.
 	ended   time.Time
@@ -154,7 +154,7 @@ func (s *Server) submit(ctx context.Context, id jobID, location string, config *
 		return j, err
 	}
 	faults := s.currentFaults()
-	if err := s.launch(j, faults, s.doom(faults)); err != nil {
+	if err := s.launch(j, faults, s.drawFailure(faults)); err != nil {
 		return nil, err
 	}
 	if s.strikes(faults.LostJobReplyRate) {
@@ -163,7 +163,7 @@ func (s *Server) submit(ctx context.Context, id jobID, location string, config *
 	return j, nil
 }
 
-func (s *Server) launch(j *job, faults Faults, doom error) error {
+func (s *Server) launch(j *job, faults Faults, injected error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
@@ -177,7 +177,7 @@ func (s *Server) launch(j *job, faults Faults, doom error) error {
 	j.cancel = cancel
 	s.workers.Go(func() {
 		defer cancel()
-		outcome, err := s.runInTime(ctx, j, faults, doom)
+		outcome, err := s.runInTime(ctx, j, faults, injected)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		j.outcome, j.ended = outcome, time.Now()
@@ -190,24 +190,24 @@ func (s *Server) launch(j *job, faults Faults, doom error) error {
 }
 
 // runInTime stops a job once its jobTimeoutMs has passed.
-func (s *Server) runInTime(ctx context.Context, j *job, faults Faults, doom error) (outcome, error) {
+func (s *Server) runInTime(ctx context.Context, j *job, faults Faults, injected error) (outcome, error) {
 	if j.config.JobTimeoutMs <= 0 {
-		return s.run(ctx, j, faults, doom)
+		return s.run(ctx, j, faults, injected)
 	}
 	limit := time.Duration(j.config.JobTimeoutMs) * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	out, err := s.run(ctx, j, faults, doom)
+	out, err := s.run(ctx, j, faults, injected)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = apiError(http.StatusBadRequest, "stopped", "Job execution was cancelled: Job timed out after %v", limit)
 	}
 	return out, err
 }
 
-func (s *Server) run(ctx context.Context, j *job, faults Faults, doom error) (outcome, error) {
+func (s *Server) run(ctx context.Context, j *job, faults Faults, injected error) (outcome, error) {
 	var early *changes
 	if faults.ConcurrentInserts && j.config.Query != nil {
-		early, _ = rerunning(ctx, func() (*changes, error) { return s.planEarly(ctx, j) }) // the job proper reports errors
+		early, _ = rerunning(ctx, func() (*changes, error) { return s.planEarly(ctx, j) }) // runQuery meets any error again, and reports it
 	}
 	err := sleep(ctx, faults.JobDelay)
 	if err == nil {
@@ -216,7 +216,7 @@ func (s *Server) run(ctx context.Context, j *job, faults Faults, doom error) (ou
 	if early != nil {
 		defer s.database.drop(early.relation)
 	}
-	if err := cmp.Or(err, ctx.Err(), doom); err != nil {
+	if err := cmp.Or(err, ctx.Err(), injected); err != nil {
 		return outcome{}, err
 	}
 	return rerunning(ctx, func() (outcome, error) {
@@ -227,7 +227,7 @@ func (s *Server) run(ctx context.Context, j *job, faults Faults, doom error) (ou
 	})
 }
 
-// findJob needs to be told any location but the two multi-regions.
+// findJob finds a request's job. As in BigQuery, the request must name the job's location unless that is US or EU.
 func (s *Server) findJob(r request) (*job, error) {
 	id := jobID{r.PathValue("project"), r.PathValue("job")}
 	s.mu.Lock()

@@ -10,7 +10,7 @@ import (
 // Google's APIs take a number or a boolean with or without quotes, and clients in other languages
 // rely on that. The generated Go types take each in one form only.
 
-// respell rewrites the scalars of decoded JSON as a type expects them.
+// respell adds or removes the quotes around the scalars in decoded JSON, to suit the Go type that will receive them.
 func respell(value any, typ reflect.Type, quoted bool) any {
 	for typ.Kind() == reflect.Pointer {
 		typ = typ.Elem()

@@ -19,7 +19,7 @@ import (
 // Metadata calls and appends never wait for DuckDB. They change only the
 // catalog, and DuckDB catches up before the next read or in the background.
 
-// backlogBytes is how much a table may have pending before it is loaded unasked.
+// backlogBytes is how much a table may have pending before it is loaded in the background.
 const backlogBytes = 32 << 20
 
 // sumsPerQuery is small because DuckDB plans aggregates in quadratic time.
@@ -130,7 +130,7 @@ func (s *Server) loadPending(t *table, version schemaVersion, last int64) error 
 	return nil
 }
 
-// loadBatches loads batches of one schema, by way of a scratch relation if the table has moved on.
+// loadBatches loads batches of one schema, by way of a scratch relation if the table's schema has changed since.
 func (s *Server) loadBatches(t *table, batches []batch) error {
 	produce := func(emit rowSink) error {
 		for _, b := range batches {
@@ -222,7 +222,7 @@ func (s session) sizesOf(ctx context.Context, fields []dialect.Field, from strin
 	return sizes, nil
 }
 
-// ready makes a table fit to be read. The caller holds the table's store.
+// ready loads and measures a table, so that it can be read. The caller holds the table's store.
 func (s *Server) ready(t *table, version schemaVersion) error {
 	if err := s.load(t, version); err != nil {
 		return err

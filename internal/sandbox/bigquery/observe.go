@@ -42,7 +42,7 @@ func (s *Server) consult(ctx context.Context, call Call) error {
 	return intercept(ctx, call)
 }
 
-// admit counts a call and lets the interceptor and the transient fault refuse it.
+// admit counts a call. It returns an error if the interceptor or the TransientRate fault fails the call.
 func (s *Server) admit(ctx context.Context, call Call) error {
 	s.count(func(stats *Stats) { stats.Calls[call.Method]++ })
 	if err := s.consult(ctx, call); err != nil {
@@ -63,7 +63,7 @@ type Stats struct {
 	BytesProcessed, BytesBilled int64
 	// RowsAppended and BytesAppended count what Storage Write stored; RowsInserted, what insertAll did.
 	RowsAppended, BytesAppended, RowsInserted int64
-	// RowsHidden counts the appended rows that a fault has hidden, for a while or for good.
+	// RowsHidden counts the appended rows that a fault has hidden, for a while or forever.
 	RowsHidden int64
 	// OpenConnections counts the AppendRows streams open now; Connections, all there have been.
 	OpenConnections, Connections int

@@ -37,7 +37,7 @@ type plan struct {
 	job           *job
 	tables, views map[tableID]*tableUse
 	target        tableID
-	tx            *transaction // once it has begun
+	tx            *transaction // nil until begin is called
 }
 
 func newPlan(j *job) *plan {
@@ -268,7 +268,7 @@ func (s *Server) runQuery(ctx context.Context, j *job, early *changes) (outcome,
 	if limit := j.config.Query.MaximumBytesBilled; limit > 0 && out.query.TotalBytesBilled > limit {
 		return outcome{}, apiError(http.StatusBadRequest, "bytesBilledLimitExceeded", "Query exceeded limit for bytes billed: %d. %d or higher required.", limit, out.query.TotalBytesBilled)
 	}
-	if !j.recorded && p.Type != "CREATE_VIEW" { // whose query is recorded by itself
+	if !j.recorded && p.Type != "CREATE_VIEW" { // define records a view's query
 		j.recorded = true
 		s.record(p, Statement{SQL: j.sql(), Parameters: j.config.Query.QueryParameters})
 	}

@@ -52,8 +52,8 @@ func (s *Server) query(r request) (any, error) {
 	return s.awaitResults(r.Context(), j, "bigquery#queryResponse", cmp.Or(body.TimeoutMs, defaultWaitMillis), want)
 }
 
-// abandon stops a SELECT whose callers have all left without learning its ID. BigQuery would run it to
-// its end, but nobody could tell, and here it takes the cores from other jobs. A repeated request starts it anew.
+// abandon stops a SELECT whose callers have all left without learning its ID. BigQuery would finish
+// it, but no caller could see the result, and here it would slow other jobs. A repeated request starts it again.
 func (s *Server) abandon(j *job) {
 	readOnly := dialect.IsSelect(j.sql())
 	s.mu.Lock()

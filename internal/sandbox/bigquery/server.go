@@ -31,7 +31,7 @@ import (
 
 // Options configure a Server.
 type Options struct {
-	// Seed decides which calls the faults with a rate strike.
+	// Seed fixes which calls meet the faults that have a rate.
 	Seed int64
 	// Faults are in force from the start.
 	Faults Faults

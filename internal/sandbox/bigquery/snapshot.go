@@ -12,7 +12,8 @@ import (
 // Jobs run side by side, each in a DuckDB transaction that sees its tables as
 // they were at one moment. A table is locked only to load it and to commit to it.
 
-// tableLocks belong to a name, so that they also cover a table that a job is about to create.
+// tableLocks belong to a table's name, so that they also cover a table that a job is about to create.
+// Comments in this package that say "holds the table's store" mean the store lock.
 type tableLocks struct {
 	rank int // several stores are locked in this order
 	// turn is held by DML from its snapshot to its commit. It is taken before any store.
@@ -64,7 +65,7 @@ func (l *tableLocks) takeTurn(ctx context.Context) (release func(), err error) {
 	}
 }
 
-// errOvertaken ends an attempt that has changed nothing.
+// errOvertaken means that a job has to start again. Its attempt has changed nothing.
 var errOvertaken = errors.New("a table was replaced or changed its schema under the job")
 
 // rerunning repeats an attempt for as long as it is overtaken.
@@ -82,7 +83,7 @@ func rerunning[T any](ctx context.Context, attempt func() (T, error)) (T, error)
 
 // snapshot begins a transaction that sees the tables as they all are at one moment.
 func (s *Server) snapshot(uses ...*tableUse) (*transaction, error) {
-	// Loading each alone first keeps one table's backlog from holding up readers of the others.
+	// Load each table under its own lock first, so that a long load of one does not block readers of the others.
 	for i := 0; len(uses) > 1 && i < len(uses); i++ {
 		unlock := lockStores(uses[i : i+1])
 		err := s.catchUp(uses[i : i+1])

@@ -30,7 +30,7 @@ var streamName = regexp.MustCompile(`^projects/([^/]+)/datasets/([^/]+)/tables/(
 type streamTarget struct {
 	table *table
 	meta  *bq.Table
-	// visible is the schema that appends go by, which may lag behind meta.
+	// visible is the schema that appends are checked against. Under the SchemaDelay fault it lags behind meta.
 	visible schemaVersion
 }
 

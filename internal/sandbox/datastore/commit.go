@@ -69,7 +69,7 @@ func (s *Server) commit(ctx context.Context, db database, req *pb.CommitRequest)
 	return reply, nil
 }
 
-// writeAlone writes in a transaction of its own. That has read nothing, so after a deadlock it can start again.
+// writeAlone writes in a transaction of its own. That transaction has read nothing, so it is safe to retry after a deadlock.
 func (s *Server) writeAlone(ctx context.Context, mutations []mutation, atomic bool) (*pb.CommitResponse, error) {
 	for {
 		tx := new(transaction)

@@ -70,7 +70,7 @@ func sameEntity(a, b []byte) bool {
 type inspection struct {
 	size     int // by the service's storage size calculation
 	indexed  int
-	abnormal bool // normalize has work to do
+	abnormal bool // some value has to be normalized before it is stored
 }
 
 func (in *inspection) entity(key *pb.Key, properties map[string]*pb.Value) error {

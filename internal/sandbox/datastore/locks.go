@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// readerPatience is how long a reader lets an earlier one keep a lock to
-// itself. Most transactions write what they read, and two that share a lock
-// would then deadlock, so readers take turns while turns are short.
+// readerPatience is how long a reader waits before it shares a lock that another
+// reader holds. Most transactions write what they read, and two that shared the
+// lock would then deadlock. A short wait usually lets the first one finish.
 const readerPatience = 500 * time.Millisecond
 
 type lockID struct {

@@ -50,7 +50,8 @@ func (s *Server) lookup(ctx context.Context, db database, req *pb.LookupRequest)
 		room -= proto.Size(k.key) + resultOverhead
 	}
 	for i, k := range keys {
-		// Clients ask again with the same options, which would begin a second transaction.
+		// A Lookup that begins a transaction defers keys only if they do not fit. Clients
+		// ask for deferred keys with the same options, which would begin a second transaction.
 		atWill := seen.began == nil && (i >= maxPageResults || s.dice.roll(faults.DeferredLookups))
 		switch {
 		case i > 0 && (atWill || len(*body)+len(k.entity) > room):
@@ -67,7 +68,7 @@ func (s *Server) lookup(ctx context.Context, db database, req *pb.LookupRequest)
 	return encodedReply{mem.NewBuffer(body, &replyBuffers)}, nil
 }
 
-// wantedKeys checks keys and returns the distinct ones out of order, since the service promises none.
+// wantedKeys checks keys and returns the distinct ones, partly shuffled because the service promises no order.
 func (s *Server) wantedKeys(db database, keys []*pb.Key) ([]wanted, error) {
 	if len(keys) == 0 || len(keys) > maxLookupKeys {
 		return nil, invalid("a lookup takes 1 to %d keys, not %d", maxLookupKeys, len(keys))

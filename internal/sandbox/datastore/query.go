@@ -103,7 +103,7 @@ func (s *store) page(q *query, size, maxBytes int, at micros) page {
 		return pg
 	}
 	pg.hits = make([]hit, 0, min(size, q.limit))
-	// An array puts an entity in an index many times. Only within a page is that hidden.
+	// An array property gives an entity several index entries. Duplicates are removed within a page, but not across pages.
 	var returned map[string]bool
 	if q.walk != nil && q.result != pb.EntityResult_PROJECTION {
 		returned = map[string]bool{}

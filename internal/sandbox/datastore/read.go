@@ -20,7 +20,7 @@ type snapshot struct {
 // A footprint is what a read depends on, which a read-write transaction has to protect.
 type footprint struct {
 	entities func() []lockID
-	plan     *plan // with scanned, for queries: where a new entity would change the result
+	plan     *plan // for a query; a new entity of this plan within scanned would change the result
 	scanned  span
 }
 

@@ -112,7 +112,7 @@ type request[T any] interface {
 	GetDatabaseId() string
 }
 
-// method stands in for the generated glue, which cannot return replies that are already encoded.
+// method builds the gRPC handler of one RPC. The generated handlers cannot return a reply that is already encoded.
 func method[T any, Req request[T], Reply any](s *Server, name string, handle func(context.Context, database, Req) (Reply, error)) grpc.MethodDesc {
 	return grpc.MethodDesc{
 		MethodName: name,

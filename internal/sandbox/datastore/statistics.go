@@ -138,7 +138,7 @@ func statisticsType(v *pb.Value) string {
 	return "NULL"
 }
 
-// writeStatistic files the new generation under the usual key, and the one it replaces under another.
+// writeStatistic stores a statistic under its usual key. The previous generation moves to a key that ends in its time.
 func (s *store) writeStatistic(stat statistic, n tally, now micros) {
 	put := func(element *pb.Key_PathElement, properties map[string]*pb.Value) {
 		key := &pb.Key{PartitionId: stat.partition.proto(), Path: []*pb.Key_PathElement{element}}

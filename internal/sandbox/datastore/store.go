@@ -25,7 +25,8 @@ func (t micros) proto() *timestamppb.Timestamp { return timestamppb.New(time.Uni
 
 func (t micros) minus(d time.Duration) micros { return t - micros(d.Microseconds()) }
 
-// version rises with time but is not a time, which the API does not promise.
+// version is the entity version for a commit at t. It is offset so that a client
+// cannot use it as a timestamp, since the API promises only that versions rise.
 func (t micros) version() int64 { return int64(t) - 1e15 }
 
 // A revision is an entity's state from one commit until the next.
@@ -72,7 +73,7 @@ type table struct {
 	rows       *btree.BTreeG[*row]
 	hasHistory bool
 
-	building sync.Mutex // readers share the store's lock, and build indexes
+	building sync.Mutex // guards indexes, which readers build while they share the store's lock
 	indexes  map[indexID]*index
 }
 
@@ -127,7 +128,7 @@ func (t *table) forget(horizon micros) {
 	}
 }
 
-// A store holds every entity's last hour. Callers hold mu: shared to read, alone to write.
+// A store holds every entity, with its revisions of the last hour. Callers read-lock mu to read, and lock it to write.
 type store struct {
 	mu         sync.RWMutex
 	partitions map[partition]map[string]*table
@@ -138,7 +139,7 @@ type store struct {
 
 func newStore() *store { return &store{partitions: map[partition]map[string]*table{}} }
 
-// now returns a time at which the contents will never change.
+// now returns the current time, and makes sure that every later commit gets a later one.
 func (s *store) now() micros {
 	for {
 		latest := s.latest.Load()

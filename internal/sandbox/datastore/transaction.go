@@ -25,12 +25,12 @@ type transaction struct {
 	db         database
 	readOnlyAt micros // zero if it may write
 	deadline   time.Time
-	impatient  bool // shares a lock without waiting for its turn
+	impatient  bool // takes a shared lock at once, without waiting for readerPatience
 
 	// Guarded by transactions.mu.
 	expiry     *time.Timer
 	calls      int   // in flight; it is idle at zero
-	ended      error // what further use gets
+	ended      error // once set, the error that any further use returns
 	committing bool
 	held       []*lock
 	waits      []*waiter
@@ -90,7 +90,7 @@ func (s *Server) rollback(_ context.Context, db database, req *pb.RollbackReques
 	return new(pb.RollbackResponse), nil
 }
 
-// use finds a transaction and keeps it from idling until rest.
+// use finds a transaction, and stops its idle timer until the caller calls rest.
 func (ts *transactions) use(db database, id []byte) (*transaction, error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
@@ -132,7 +132,7 @@ func (ts *transactions) seal(tx *transaction) ([]func(micros) bool, error) {
 	return tx.conditions, tx.ended
 }
 
-// fail ends tx but leaves it to be rolled back.
+// fail ends tx and frees its locks, but keeps its ID valid so that the client can roll it back.
 func (ts *transactions) fail(tx *transaction) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()

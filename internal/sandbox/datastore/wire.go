@@ -97,7 +97,7 @@ func appendTime(b []byte, field protowire.Number, t micros) []byte {
 	return appendField(b, field, appendInt(appendInt(scratch[:0], secondsField, int64(t/1e6)), nanosField, int64(t%1e6*1e3)))
 }
 
-// appendResult appends an EntityResult. Only a whole entity comes with its revision.
+// appendResult appends an EntityResult. whole is nil for a key or a projection, which has no version or times.
 func appendResult(b []byte, field protowire.Number, entity, cursor []byte, whole *revision) []byte {
 	var headScratch [16]byte
 	var tailScratch [160]byte

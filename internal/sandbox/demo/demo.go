@@ -29,7 +29,7 @@ var Suggestions = []string{
 	"/runs?limit=3",
 }
 
-// A tour is one showing of the demo.
+// A tour holds the clients and the output of one run of the demo.
 type tour struct {
 	service  *apiclient.Client
 	clients  *app.Clients
@@ -38,7 +38,7 @@ type tour struct {
 }
 
 // Run gives the tour of the service that c describes, which must be receiving
-// Datastore's events. Only on a terminal does it redraw a line.
+// Datastore's events. It draws progress bars only if terminal is set.
 func Run(ctx context.Context, c config.Config, out io.Writer, terminal bool) error {
 	clients, err := app.Connect(ctx, c)
 	if err != nil {

@@ -96,7 +96,7 @@ func newOrder(random *rand.Rand) *order {
 	return o
 }
 
-// awkwardOrders are what earlier versions of an app leave behind.
+// awkwardOrders returns orders with odd types and properties, such as earlier versions of an app leave behind.
 func awkwardOrders() []datastore.PropertyList {
 	return []datastore.PropertyList{
 		{{Name: "status", Value: "paid"}, {Name: "totalCents", Value: "twelve euros"}, {Name: "updated", Value: opening}},

@@ -146,8 +146,8 @@ func appendField(b []byte, field protowire.Number, content []byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(b, field, protowire.BytesType), content)
 }
 
-// entityPath is a key as attributes show it. Its escapes only resemble the
-// service's, which is one more reason to take the key from the body.
+// entityPath formats a key for an event's attributes. Google does not document its
+// escaping, and this only resembles it, so a receiver should take the key from the body.
 func entityPath(key *pb.Key) string {
 	escape := func(s string) string {
 		if strings.Contains(s, "/") || s == "." || s == ".." {

@@ -57,7 +57,7 @@ type Faults struct {
 	MaxDelay time.Duration
 }
 
-// Stats count the copies of events that a Trigger is done with.
+// Stats count the events that a Trigger has finished with. An event that is sent twice counts twice.
 type Stats struct {
 	// Delivered counts those acknowledged with a 2xx.
 	Delivered int64

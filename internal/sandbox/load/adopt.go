@@ -4,8 +4,8 @@ import pb "cloud.google.com/go/datastore/apiv1/datastorepb"
 
 const meaningUser = 20
 
-// An adoption moves an exported entity to the database of another project
-// that the sandbox's service reads.
+// An adoption rewrites an exported entity's keys, so that those in the export's own
+// project and database point into the project and database that the sandbox reads.
 type adoption struct{ fromProject, fromDatabase, toProject, toDatabase string }
 
 func adopt(e *pb.Entity, project, database string) {
@@ -41,7 +41,7 @@ func (a adoption) key(k *pb.Key) {
 	case p == nil || p.ProjectId != a.fromProject:
 	case p.DatabaseId == a.fromDatabase:
 		p.ProjectId, p.DatabaseId = a.toProject, a.toDatabase
-	case p.DatabaseId != "": // A key from a named database into the default one would stop being foreign.
+	case p.DatabaseId != "": // a key into the default database keeps its project, or it would look like a key into the loaded data
 		p.ProjectId = a.toProject
 	}
 }

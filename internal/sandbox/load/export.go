@@ -26,7 +26,7 @@ type Exports struct {
 	sources map[collection]*folder
 }
 
-// A collection is what one export keeps in one folder.
+// A collection is one kind in one namespace. An export keeps all of its entities in a single folder.
 type collection struct{ namespace, kind string }
 
 // NewExports takes at most sample entities of each kind from all its exports together, or all if sample is 0.
@@ -91,7 +91,7 @@ func (x *Exports) loadShard(ctx context.Context, f *folder, path string, counts 
 
 // take stores a record, unless the sample has enough of its kind.
 func (x *Exports) take(f *folder, record []byte, counts map[string]int) error {
-	// Nearly all of a large export of all kinds ends here, undecoded.
+	// When a large export of all kinds is sampled, this skips nearly every record without decoding it.
 	if namespace, kind := entityproto.Peek(record); x.hasEnough(string(kind)) && x.sources[collection{string(namespace), string(kind)}] == f {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (x *Exports) take(f *folder, record []byte, counts map[string]int) error {
 		return errTwoExports(kind, x.sources[c], f)
 	}
 	if kind != f.kind {
-		f.kind = "" // The folder's name misled.
+		f.kind = "" // the folder holds other kinds than its name says
 	}
 	if x.hasEnough(kind) {
 		return nil

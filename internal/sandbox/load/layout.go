@@ -21,13 +21,13 @@ var (
 type folder struct {
 	path    string
 	shards  []string
-	missing []string // are in the metadata only
+	missing []string // shards that the metadata lists but the folder lacks
 
-	// Each is "" unless the layout says that the folder has just one.
+	// kind and namespace are set only if the layout shows that the folder holds a single one.
 	kind, namespace string
 }
 
-// findFolders returns the folders of the export at a path, with those of one kind first.
+// findFolders returns the folders of the export at a path, with single-kind folders first.
 func findFolders(path string) ([]*folder, error) {
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
@@ -47,7 +47,8 @@ func findFolders(path string) ([]*folder, error) {
 	if !slices.ContainsFunc(w.folders, func(f *folder) bool { return len(f.shards) > 0 }) {
 		return nil, fmt.Errorf("%s holds no shard, which is a file named like output-0; copy the export's whole folder, with `gcloud storage cp --recursive`, and pass the copy", path)
 	}
-	// A sample may skip a folder of one kind, and so would not see that an earlier, mixed one has its kind too.
+	// Once a sample has enough of a kind, it skips that kind's folder. If a folder of all kinds had filled
+	// the sample first, nothing would notice that the kind was exported twice.
 	slices.SortStableFunc(w.folders, func(a, b *folder) int { return strings.Compare(b.kind, a.kind) })
 	return w.folders, checkOverlap(w.folders)
 }
@@ -136,5 +137,5 @@ func checkOverlap(folders []*folder) error {
 }
 
 func errTwoExports(kind string, a, b *folder) error {
-	return fmt.Errorf("%s and %s are two exports of kind %q, and a mix of them would be neither; pass the folder of just one", a.path, b.path, kind)
+	return fmt.Errorf("%s and %s are two exports of kind %q, and loading both would mix data from different times; pass the folder of just one", a.path, b.path, kind)
 }

@@ -11,7 +11,7 @@ const (
 )
 
 // parseMetadata returns the kind, which is "" for all kinds, and the shards that a metadata file lists.
-// Google does not document the format, so a file that does not parse just says nothing.
+// Google does not document the format, so a file that does not parse gives no kind and no shards, and is not an error.
 func parseMetadata(b []byte) (kind string, shards []string) {
 	parts := bytesFields(b, metadataKind)
 	for _, part := range parts {

@@ -32,19 +32,19 @@ type shardReader struct {
 	record  bytes.Buffer
 	err     error
 
-	block   []byte // the one that the journal is in
+	block   []byte // the block that the journal is reading
 	blockAt int64
-	used    int // how much of it is accounted for
+	used    int // bytes of the block that have been checked
 
 	offset   int64 // of the current record
-	end      int64 // of the last whole one
+	end      int64 // of the last whole record
 	inRecord bool
 	declared int // the record's length so far, by its headers
 }
 
 func newShardReader(file io.Reader) *shardReader {
 	s := &shardReader{file: file}
-	// A strict journal would refuse padding. Drop hears of all that it would refuse.
+	// Strict mode would refuse the padding at the end of a block. Without it, the journal reports what it skips to Drop.
 	s.journal = journal.NewReader(s, s, false, true)
 	return s
 }
@@ -62,7 +62,7 @@ func (s *shardReader) next() ([]byte, error) {
 		return nil, err
 	}
 	s.offset, s.inRecord, s.declared = s.blockAt+int64(s.used), true, 0
-	if s.offset-s.end >= blockBytes { // Padding only finishes a block.
+	if s.offset-s.end >= blockBytes { // padding is always shorter than a block
 		s.offset = s.end
 		s.damaged("a whole block is zeros")
 	}
@@ -100,7 +100,7 @@ func (s *shardReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Drop hears from the journal what it skips.
+// Drop is called by the journal for each run of bytes that it skips.
 func (s *shardReader) Drop(err error) {
 	corrupted, ok := errors.AsType[*journal.ErrCorrupted](err)
 	switch {
@@ -108,7 +108,7 @@ func (s *shardReader) Drop(err error) {
 		s.damaged(err.Error())
 	case corrupted.Reason == "missing chunk part", corrupted.Reason == "chunk length overflows block" && len(s.block) < blockBytes:
 		s.damaged("the file ends inside a record")
-	case corrupted.Reason != "zero header" || s.inRecord: // checkPadding sees to the others
+	case corrupted.Reason != "zero header" || s.inRecord: // between records, checkPadding judges a zero header
 		s.damaged(corrupted.Reason)
 	}
 }

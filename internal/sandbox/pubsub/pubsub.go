@@ -1,4 +1,5 @@
-// Package pubsub serves Google's own fake, pstest, with what it lacks: Pub/Sub's limits on size, permissions and faults.
+// Package pubsub is a local stand-in for Pub/Sub. It wraps Google's own fake, pstest, and adds
+// what that lacks: the service's size limits, permission checks and injected faults.
 package pubsub
 
 import (
@@ -40,7 +41,7 @@ func Start() (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	// pstest's own port takes only 4 MB.
+	// pstest's own gRPC server accepts only 4 MB, so clients connect to a second server in front of it.
 	s := &Server{
 		fake: pstest.NewServerWithAddress("127.0.0.1:0"), front: grpc.NewServer(grpc.MaxRecvMsgSize(2 * maxRequestBytes)),
 		listener: listener, forbidden: map[string]bool{},
@@ -61,12 +62,12 @@ func (s *Server) Close() {
 	_ = s.fake.Close() // it always returns nil
 }
 
-// AddTopic makes a topic, given its full name, unless it is there.
+// AddTopic creates a topic, given its full name, unless it exists.
 func (s *Server) AddTopic(name string) {
-	_, _ = s.fake.GServer.CreateTopic(context.Background(), &pubsubpb.Topic{Name: name}) // it refuses only a repeat
+	_, _ = s.fake.GServer.CreateTopic(context.Background(), &pubsubpb.Topic{Name: name}) // fails only if the topic exists
 }
 
-// Messages returns all that have been published, in order.
+// Messages returns every message published so far, in order.
 func (s *Server) Messages() []*pstest.Message { return s.fake.Messages() }
 
 // SetHook replaces the hook. nil removes it.

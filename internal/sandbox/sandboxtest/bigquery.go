@@ -29,7 +29,7 @@ func (e *Env) Table() *bigquery.Table {
 	return e.BigQuery.DatasetInProject(e.Project, e.Dataset).Table(bqname.OfKind(e.Kind))
 }
 
-// Metadata returns that table's metadata, or nil if there is no table.
+// Metadata returns the metadata of the Env's table, or nil if there is no table.
 func (e *Env) Metadata() *bigquery.TableMetadata {
 	e.TB.Helper()
 	table, err := e.Table().Metadata(context.Background())
@@ -39,7 +39,7 @@ func (e *Env) Metadata() *bigquery.TableMetadata {
 	return table
 }
 
-// Rows reads that table whole.
+// Rows reads every row of the Env's table.
 func (e *Env) Rows() []Row {
 	e.TB.Helper()
 	return collect[Row](e, e.Table().Read(context.Background()))
@@ -58,12 +58,12 @@ func collect[T any](e *Env, rows *bigquery.RowIterator) (all []T) {
 	}
 }
 
-// View returns a view of that table, by its suffix.
+// View returns the view of the Env's table that has a suffix such as "_live".
 func (e *Env) View(suffix string) *bigquery.Table {
 	return e.BigQuery.DatasetInProject(e.Project, e.Dataset).Table(bqname.OfKind(e.Kind) + suffix)
 }
 
-// HasView reports whether anything has that view's name.
+// HasView reports whether a view or a table has the name that View gives.
 func (e *Env) HasView(suffix string) bool {
 	e.TB.Helper()
 	_, err := e.View(suffix).Metadata(context.Background())
@@ -73,7 +73,7 @@ func (e *Env) HasView(suffix string) bool {
 	return err == nil
 }
 
-// ViewRows reads that view whole.
+// ViewRows reads every row of the view with a suffix.
 func (e *Env) ViewRows(suffix string) (bigquery.Schema, []Row) {
 	e.TB.Helper()
 	rows, err := e.BigQuery.Query("SELECT * FROM " + e.quoted(suffix)).Read(context.Background())
@@ -86,7 +86,8 @@ func (e *Env) quoted(suffix string) string {
 	return fmt.Sprintf("`%s.%s.%s`", e.Project, e.Dataset, e.View(suffix).TableID)
 }
 
-// Query runs SQL in which $T stands for that table, and $L and $H for its live and history views. It returns its rows as text: "[[1 a] [2 <nil>]]".
+// Query runs SQL in which $T stands for the Env's table, and $L and $H for its live and history views.
+// It returns the result's rows as text: "[[1 a] [2 <nil>]]".
 func (e *Env) Query(sql string) string {
 	e.TB.Helper()
 	rows, err := e.BigQuery.Query(strings.NewReplacer("$T", e.quoted(""), "$L", e.quoted("_live"), "$H", e.quoted("_history")).Replace(sql)).Read(context.Background())
@@ -118,13 +119,13 @@ func (e *Env) StagingTables() (names []string) {
 	}
 }
 
-// StagedRows reads a table of the staging dataset whole.
+// StagedRows reads every row of a table in the staging dataset.
 func (e *Env) StagedRows(name string) []Row {
 	e.TB.Helper()
 	return collect[Row](e, e.BigQuery.DatasetInProject(e.Project, e.Dataset+"_kindsync").Table(name).Read(context.Background()))
 }
 
-// WantEqual fails the test unless the table has exactly one row for each entity, which holds it whole.
+// WantEqual fails the test unless the table has exactly one row for each entity, and that row has all of its values.
 func (e *Env) WantEqual(s Snapshot) {
 	e.TB.Helper()
 	e.Must(e.Difference(s))

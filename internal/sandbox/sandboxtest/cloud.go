@@ -49,7 +49,7 @@ func (e *Env) RemoveData() {
 		}
 	}
 	var status struct{ Tables []struct{ Table string } }
-	e.Do(http.MethodGet, "/status?maxAge=1ns", "").Decode(&status) // that lists every table
+	e.Do(http.MethodGet, "/status?maxAge=1ns", "").Decode(&status) // with so short a maxAge, every table counts as stale and is listed
 	for _, table := range status.Tables {
 		if strings.HasPrefix(table.Table, e.Project+":"+e.Dataset+".") {
 			e.Do(http.MethodPost, "/bq/table/forget?table="+url.QueryEscape(table.Table), "").Want(http.StatusOK)

@@ -69,7 +69,7 @@ func (e *Env) Fill(first, last int, properties func(id int) Properties) {
 func (e *Env) Put(entities ...*pb.Entity) {
 	e.TB.Helper()
 	if e.Backends != nil && len(entities) > 0 {
-		// This way in meets no injected fault.
+		// Writing to the stand-in directly bypasses its injected faults.
 		e.Must(e.Backends.Datastore.Put(e.Project, entities[0].GetKey().GetPartitionId().GetDatabaseId(), entities...))
 		return
 	}

@@ -20,7 +20,7 @@ import (
 // Options adjust an Env. The zero value is one instance with default settings.
 type Options struct {
 	Settings  map[string]string // environment variables of the service
-	Instances int               // sharing one queue; -1 for none, if the test starts its own
+	Instances int               // how many instances share the queue; -1 starts none, for a test that launches its own
 	Backends  sandbox.Options
 	App       app.Options
 }
@@ -74,7 +74,7 @@ func (e *Env) Environment(settings map[string]string, port int) map[string]strin
 	return environment
 }
 
-// Config is Environment, loaded.
+// Config returns the configuration that the service would load from Environment.
 func (e *Env) Config(settings map[string]string, port int) config.Config {
 	e.TB.Helper()
 	environment := e.Environment(settings, port)

@@ -113,7 +113,7 @@ func (e *Env) Begin(path string, parameters ...string) *bqsync.RunView {
 	return e.Post(path, parameters...).Want(http.StatusAccepted).Run()
 }
 
-// Try makes a run and returns it however it ends.
+// Try starts a run, waits for it, and returns it whether it succeeded or not.
 func (e *Env) Try(path string, parameters ...string) *bqsync.RunView {
 	e.TB.Helper()
 	reply := e.Post(path, append(parameters, "wait=true")...)
@@ -168,7 +168,7 @@ func (e *Env) Eventually(what string, holds func() bool) {
 	e.TB.Helper()
 	for start := time.Now(); !holds(); time.Sleep(10*time.Millisecond + time.Since(start)/20) {
 		if time.Since(start) > patience {
-			e.TB.Fatalf("waited in vain until %s", what)
+			e.TB.Fatalf("timed out while waiting until %s", what)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// BuildServer builds cmd/server of the module in a folder, as the file at an absolute path.
+// BuildServer builds cmd/server in the folder module, and writes the program to binary, which is an absolute path.
 func BuildServer(module, binary string) error {
 	build := exec.Command("go", "build", "-o", binary, "./cmd/server")
 	build.Dir = module
@@ -20,7 +20,7 @@ func BuildServer(module, binary string) error {
 	return nil
 }
 
-// A Process is a server's binary, running.
+// A Process is a running cmd/server.
 type Process struct {
 	URL    string
 	cmd    *exec.Cmd
@@ -29,7 +29,7 @@ type Process struct {
 
 // Launch runs a server against the stand-ins, and returns once it serves. The caller has to end it, and to point the queue at it.
 func (e *Env) Launch(binary string, settings map[string]string, log io.Writer) (p *Process, err error) {
-	// Another test may take the port between its being found free and used.
+	// Retry, because another test may take the free port before the server binds it.
 	for range 5 {
 		if p, err = e.launch(binary, settings, log); err == nil {
 			break

@@ -8,7 +8,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
-// schedule makes t due after a wait. Like all of this file but attempt, it needs the Server's lock.
+// Every function in this file except attempt expects its caller to hold Server.mu.
+
+// schedule makes t due after a wait.
 func (s *Server) schedule(t *task, wait time.Duration) {
 	t.ScheduleTime = timestamppb.New(time.Now().Add(wait).Truncate(time.Microsecond))
 	if s.faults.MaxDelay > 0 {
@@ -96,7 +98,7 @@ func (s *Server) settle(t *task, result outcome) {
 	s.schedule(t, max(backoff(config, t.DispatchCount), min(result.retryAfter, config.MaxBackoff.AsDuration())))
 }
 
-// duplicate sends a copy of t whose answer counts for nothing.
+// duplicate delivers a second copy of t and ignores the response.
 func (s *Server) duplicate(t *task) {
 	d := s.newDelivery(t)
 	s.addPending(1)

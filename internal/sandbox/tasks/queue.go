@@ -41,7 +41,7 @@ type queue struct {
 	*pb.Queue
 	limiter *rate.Limiter
 	tasks   map[string]*task
-	used    map[string]time.Time // when each name that a caller chose stopped being a task
+	used    map[string]time.Time // when each task with a caller-chosen name was removed
 	due     []*task
 	running int
 }

@@ -90,7 +90,7 @@ type Server struct {
 
 	mu          sync.Mutex
 	queues      map[string]*queue
-	deleted     map[string]bool // queue names, which stay blocked
+	deleted     map[string]bool // names of deleted queues, which cannot be used again
 	rand        *rand.Rand
 	faults      Faults
 	interceptor Interceptor
@@ -217,7 +217,7 @@ func (s *Server) roll(probability float64) bool {
 	return probability > 0 && s.rand.Float64() < probability
 }
 
-// api holds the RPCs, which serve calls with the Server's lock held.
+// api implements the RPCs. Server.serve holds Server.mu while it calls them.
 type api struct {
 	pb.UnimplementedCloudTasksServer
 	*Server

@@ -143,7 +143,7 @@ func checkAccount(queue, email string) error {
 	if !ok {
 		return invalid("the OIDC token needs a service account's email address")
 	}
-	// Only these addresses name their project.
+	// Only an address in this domain shows which project owns the account.
 	owner, ok := strings.CutSuffix(domain, ".iam.gserviceaccount.com")
 	if project := queuePattern.FindStringSubmatch(queue)[1]; ok && owner != project {
 		return invalid("service account %s is not in the queue's project, %s", email, project)

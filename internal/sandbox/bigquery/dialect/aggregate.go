@@ -226,7 +226,7 @@ func quantiles(e *callExpr, v, which value) (string, *Type, []value) {
 		if which.typ.Kind != Int64 || n < 1 || n > maxQuantiles || e.over != nil {
 			panic(invalid("APPROX_QUANTILES takes a number from 1 to %d, and no OVER clause", maxQuantiles))
 		}
-		// A hair less than each fraction, so that rounding never moves on to the next row.
+		// Slightly less than each fraction, so that rounding never moves on to the next row.
 		fractions := computed(nil, "list_transform(range(%[1]s + 1), lambda e: greatest(0, e / %[1]s - 1e-15))", which.sql)
 		return "quantile_disc", ArrayOf(v.typ), []value{v, fractions}
 	case n < 0 || n > 1:

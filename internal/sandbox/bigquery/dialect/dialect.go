@@ -134,13 +134,13 @@ type translator struct {
 	// far. DuckDB allows none of them inside a lambda.
 	relational          int
 	windows, aggregates int
-	// labels holds the user's names for fresh ones.
+	// labels maps each generated name to the user's name for it, for error messages.
 	labels map[string]string
 	// views counts the views being expanded, one inside another.
 	views int
 	// clause names the MERGE clause being translated, if any.
 	clause string
-	// needs are the inputs, so far, of what is being translated.
+	// needs lists what the expression or query being translated has read so far.
 	needs []*need
 }
 

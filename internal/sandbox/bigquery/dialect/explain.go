@@ -8,16 +8,16 @@ import (
 
 var (
 	duckPrefix = regexp.MustCompile(`^(?:[A-Z][\w ]* Error: )+(?:database/sql/driver: [^:]*: )?`)
-	// A column that is not found belongs to a FROM clause that a folding has taken away.
+	// DuckDB says "not found" of an ungrouped column if its SELECT was translated without a FROM clause; see folding.
 	ungrouped = regexp.MustCompile(`(?i)column "?(n\d+)"? (?:must appear in the GROUP BY|(?:was )?not found)`)
 )
 
-// Explain rewrites what DuckDB says of the statement in the words of its GoogleSQL.
+// Explain rewrites a DuckDB error message about the statement, so that it uses the names in the user's GoogleSQL.
 func (s *Statement) Explain(message string) string {
 	text, _, _ := strings.Cut(message, "\n\nLINE ")
 	text = duckPrefix.ReplaceAllString(text, "")
 	if !strings.HasPrefix(message, "Binder Error") {
-		return text // it may quote data, which is not to be touched
+		return text // other errors may quote data, which must not be rewritten
 	}
 	label := func(name string) string { return cmp.Or(s.labels[name], "(unnamed)") }
 	if m := ungrouped.FindStringSubmatch(text); m != nil {

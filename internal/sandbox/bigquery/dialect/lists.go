@@ -68,7 +68,7 @@ func onlyElement(list string) string {
 type folding struct {
 	*unnesting
 	filter      string
-	plainFilter bool // holds nothing that a lambda cannot
+	plainFilter bool // the filter has no subquery, aggregate or window call, so it can go in a lambda
 	used        bool
 }
 

@@ -34,8 +34,8 @@ func (stmt *mergeStatement) concerned() expr {
 	})...)
 }
 
-// partitionFilter returns what a condition, which may be nil, says of the
-// partitioning column by comparing it with constants. It is empty if that is nothing.
+// partitionFilter returns the part of a condition that compares the partitioning column with
+// constants, as DuckDB SQL. It returns "" if there is no such part, or if the condition is nil.
 func (t *translator) partitionFilter(scan *Scan, condition expr) string {
 	if scan.table.PartitionedBy == "" {
 		return ""
@@ -84,7 +84,7 @@ func (scan *Scan) isPartitioning(e expr) bool {
 	return strings.EqualFold(implicitAlias(e), scan.table.PartitionedBy)
 }
 
-// onPartitioningAlone translates a condition that may name no table and no other column. It is empty if it does.
+// onPartitioningAlone translates a condition on the partitioning column. It returns "" if the condition names a table or another column.
 func (t *translator) onPartitioningAlone(scan *Scan, condition expr) (sql string) {
 	defer func() {
 		if r := recover(); r != nil {

@@ -40,7 +40,7 @@ func (t *translator) readAll(columns []column) []column {
 	return columns
 }
 
-// apart returns what translate reads, which counts only if the result is read in turn.
+// apart runs translate and collects what it reads into a separate need. Those columns are billed only if something reads that need.
 func (t *translator) apart(translate func()) *need {
 	outer := t.needs
 	t.needs = nil

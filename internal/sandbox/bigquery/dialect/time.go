@@ -52,7 +52,7 @@ func (p datePart) check(function string, ok bool) {
 	}
 }
 
-// daysIntoWeek is a template.
+// daysIntoWeek returns a template for how many days $1 lies after the start of its week.
 func (p datePart) daysIntoWeek() string {
 	return "((dayofweek($1) + " + strconv.Itoa(7-p.firstDay) + ") % 7)"
 }
@@ -182,7 +182,7 @@ func lastDay(v value, part datePart) value {
 	if v.typ.Kind == Timestamp {
 		panic(noSignature("LAST_DAY", []value{v}))
 	}
-	// So many days after its start lie in the next period, however long this one is.
+	// This many days after a period's start always fall in the next period, whatever the length of this one.
 	days := map[string]int{"WEEK": 7, "ISOWEEK": 7, "MONTH": 31, "QUARTER": 92, "YEAR": 366, "ISOYEAR": 371}[part.unit]
 	next := truncate(computed(scalar(Date), "(CAST(%s AS DATE) + %d)", truncate(v, part).sql, days), part)
 	return computed(next.typ, "(%s - 1)", next.sql)

@@ -14,7 +14,7 @@ const (
 // A View is a query that is translated anew wherever it is named.
 type View struct {
 	Name, SQL string
-	// Catalog resolves the names in SQL, which a job's defaults do not reach.
+	// Catalog resolves the names in SQL. A job's default dataset does not apply to them.
 	Catalog Catalog
 }
 
