@@ -130,8 +130,9 @@ func (s *Server) findDataset(id datasetID) (*dataset, error) {
 	if d == nil {
 		return nil, errNotFound("Dataset", id)
 	}
+	now := time.Now().UnixMilli()
 	for _, t := range d.tables {
-		if expiry := t.meta.ExpirationTime; expiry != 0 && expiry <= time.Now().UnixMilli() {
+		if expiry := t.meta.ExpirationTime; expiry != 0 && expiry <= now {
 			s.discard(t)
 		}
 	}

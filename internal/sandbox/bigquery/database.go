@@ -16,9 +16,14 @@ const (
 	noExtensions = "?autoinstall_known_extensions=false&autoload_known_extensions=false"
 	// settings keep DuckDB in memory and away from the file system, and then lock its configuration.
 	// The two optimizers that are off take quadratic time in a table's columns.
-	settings = `SET temp_directory = ''; SET enable_external_access = false;
+	// In immediate mode, a transaction takes its snapshot at BEGIN and not at its first read.
+	settings = `SET temp_directory = ''; SET enable_external_access = false; SET GLOBAL immediate_transaction_mode = true;
 		SET GLOBAL TimeZone = 'UTC'; SET GLOBAL max_expression_depth = 5000;
 		SET disabled_optimizers = 'common_subexpressions,statistics_propagation'; SET lock_configuration = true`
+	// fromQuery runs the SELECT that is passed as its parameter. The driver prepares every statement, and
+	// DuckDB plans it again to execute it. Passed this way, a SELECT is planned only once, and planning
+	// is most of the time that a statement on small tables takes.
+	fromQuery = "FROM query($1)"
 )
 
 // A database is a DuckDB instance. Each statement that is run on it commits by itself.
@@ -62,6 +67,12 @@ func (s session) exec(ctx context.Context, statement string) error {
 	return err
 }
 
+// createAs creates a relation, or replaces it, with the rows of a query.
+func (s session) createAs(ctx context.Context, relation, query string) error {
+	_, err := s.on.ExecContext(ctx, "CREATE OR REPLACE TABLE "+relation+" AS "+fromQuery, query)
+	return err
+}
+
 func (d *database) drop(relation string) {
 	_ = d.exec(context.Background(), "DROP TABLE IF EXISTS "+relation) // a failure only costs memory
 }
@@ -69,7 +80,7 @@ func (d *database) drop(relation string) {
 // numbers runs a query that yields one row of n integers.
 func (s session) numbers(ctx context.Context, n int, query string) ([]int64, error) {
 	numbers := make([]int64, n)
-	return numbers, s.on.QueryRowContext(ctx, query).Scan(pointersTo(numbers)...)
+	return numbers, s.on.QueryRowContext(ctx, fromQuery, query).Scan(pointersTo(numbers)...)
 }
 
 func pointersTo[T any](values []T) []any {
@@ -86,16 +97,11 @@ type transaction struct {
 	tx *sql.Tx
 }
 
-// begin starts a transaction. DuckDB takes the snapshot at the first read, so begin reads the relation, if one is given.
-func (d *database) begin(relation string) (*transaction, error) {
+// begin starts a transaction, which sees the relations as they are at this moment.
+func (d *database) begin() (*transaction, error) {
 	tx, err := d.db.BeginTx(context.Background(), nil)
 	if err != nil {
 		return nil, err
-	}
-	if relation != "" {
-		if _, err := tx.Exec("SELECT 1 FROM " + relation + " LIMIT 0"); err != nil {
-			return nil, errors.Join(err, tx.Rollback())
-		}
 	}
 	return &transaction{session{tx}, tx}, nil
 }

@@ -31,7 +31,7 @@ func (s *Server) computeChanges(ctx context.Context, p *plan) (*changes, error) 
 		}
 	}
 	c := &changes{relation: s.unique("changes"), schema: p.tables[p.target].version.schema}
-	if err := p.tx.exec(ctx, "CREATE TABLE "+c.relation+" AS "+p.SQL); err != nil {
+	if err := p.tx.createAs(ctx, c.relation, p.SQL); err != nil {
 		return nil, err
 	}
 	n, err := p.tx.numbers(ctx, 3,

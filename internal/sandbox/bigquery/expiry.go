@@ -35,5 +35,5 @@ func (s *Server) expirePartitions(t *table) error {
 	}
 	// Replace the relation, because a DELETE would conflict with running DML. That DML sees the replacement and runs again.
 	t.replaced(nil)
-	return s.database.exec(s.ctx, fmt.Sprintf("CREATE OR REPLACE TABLE %s AS SELECT * FROM %[1]s WHERE %s IS NOT TRUE", t.relation, expired))
+	return s.database.createAs(s.ctx, t.relation, "SELECT * FROM "+t.relation+" WHERE "+expired+" IS NOT TRUE")
 }

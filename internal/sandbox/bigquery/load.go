@@ -63,7 +63,9 @@ func (s *Server) doChores() {
 		discarded, backlogged := s.takeChores()
 		for _, t := range discarded {
 			t.locks.store.Lock()
-			s.database.drop(t.relation)
+			if t.stored != nil {
+				s.database.drop(t.relation)
+			}
 			t.locks.store.Unlock()
 		}
 		for _, t := range backlogged {
@@ -167,7 +169,7 @@ func (s *Server) reshape(t *table, version schemaVersion) error {
 	default:
 		rows = "SELECT " + dialect.Reshape(t.stored.fields, version.fields) + " FROM " + t.relation
 	}
-	if err := s.database.exec(s.ctx, "CREATE OR REPLACE TABLE "+t.relation+" AS "+rows); err != nil {
+	if err := s.database.createAs(s.ctx, t.relation, rows); err != nil {
 		return err
 	}
 	t.stored = &version

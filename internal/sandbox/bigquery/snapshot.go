@@ -95,10 +95,7 @@ func (s *Server) snapshot(uses ...*tableUse) (*transaction, error) {
 	if err := s.catchUp(uses); err != nil {
 		return nil, err
 	}
-	if len(uses) == 0 {
-		return s.database.begin("")
-	}
-	return s.database.begin(uses[0].Relation)
+	return s.database.begin()
 }
 
 // catchUp loads the rows that have been accepted so far, and none that come meanwhile. The caller holds the stores.

@@ -99,7 +99,7 @@ func (s *Server) readPage(ctx context.Context, id tableID, want pageRequest) (*p
 		return p, nil
 	}
 	limit := min(want.limit, maxPageRows, 1+maxPageBytes/(1+t.bytes/t.rows))
-	rows, err := s.database.db.QueryContext(ctx, fmt.Sprintf("SELECT * FROM %s LIMIT %d OFFSET %d", t.relation, limit, want.start))
+	rows, err := s.database.db.QueryContext(ctx, fromQuery, fmt.Sprintf("SELECT * FROM %s LIMIT %d OFFSET %d", t.relation, limit, want.start))
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,11 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-const maxRequestBytes = 10 << 20
+const (
+	maxRequestBytes = 10 << 20
+	// streamWorkers is no limit: a call that finds every worker busy gets a goroutine of its own.
+	streamWorkers = 4
+)
 
 // Options configure a Server. The zero value behaves like the service.
 type Options struct {
@@ -69,6 +73,8 @@ func Start(opts Options) (*Server, error) {
 			grpc.ForceServerCodecV2(newCodec()),
 			// Above the limit, so that a request just over it gets the service's answer.
 			grpc.MaxRecvMsgSize(2*maxRequestBytes),
+			// Fixed windows spare each call the pings with which gRPC sizes them, and workers spare it a new goroutine.
+			grpc.StaticStreamWindowSize(2*maxRequestBytes), grpc.StaticConnWindowSize(4*maxRequestBytes), grpc.NumStreamWorkers(streamWorkers),
 			// The official clients ping idle connections, which gRPC punishes by default.
 			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 		),

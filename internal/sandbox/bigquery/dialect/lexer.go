@@ -28,14 +28,10 @@ type token struct {
 	pos  int
 }
 
-// maxNumberLength keeps the patterns, whose cost grows with their input, on a short prefix.
+// maxNumberLength keeps numberPattern, whose cost grows with its input, on a short prefix.
 const maxNumberLength = 400
 
-var (
-	numberPattern = regexp.MustCompile(`^(?:0[xX][0-9a-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)`)
-	quotePattern  = regexp.MustCompile(`^(?:(?i:rb|br|r|b)?(?:'''|"""|'|")|` + "`)")
-	symbolPattern = regexp.MustCompile(`^(?:<=|>=|<>|!=|\|\||=>|[-+*/=<>(),.;\[\]@?&|^~])`)
-)
+var numberPattern = regexp.MustCompile(`^(?:0[xX][0-9a-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)`)
 
 var reserved = wordSet(`ALL AND ANY ARRAY AS ASC ASSERT_ROWS_MODIFIED AT BETWEEN BY CASE CAST COLLATE CONTAINS
 	CREATE CROSS CUBE CURRENT DEFAULT DEFINE DESC DISTINCT ELSE END ENUM ESCAPE EXCEPT EXCLUDE EXISTS EXTRACT FALSE
@@ -94,22 +90,55 @@ func isWordRune(r rune) bool {
 // scanToken reads one token and returns where it ends.
 func scanToken(src string, pos int) (token, int) {
 	rest := src[pos:]
-	head := rest[:min(len(rest), maxNumberLength)]
-	if opening := quotePattern.FindString(head); opening != "" {
+	word := rest[:len(rest)-len(strings.TrimLeftFunc(rest, isWordRune))]
+	if opening := openingQuote(word, rest[len(word):]); opening != "" {
 		return scanQuoted(src, pos, opening)
 	}
 	tok := token{pos: pos}
-	if tok.text = numberPattern.FindString(head); tok.text != "" {
+	if tok.text = leadingNumber(rest); tok.text != "" {
 		tok.kind = numberToken
-	} else if tok.text = rest[:len(rest)-len(strings.TrimLeftFunc(rest, isWordRune))]; tok.text != "" {
-		tok.kind, tok.key = wordToken, strings.ToUpper(tok.text)
-	} else if tok.text = symbolPattern.FindString(head); tok.text != "" {
+	} else if tok.text = word; word != "" {
+		tok.kind, tok.key = wordToken, strings.ToUpper(word)
+	} else if tok.text = leadingSymbol(rest); tok.text != "" {
 		tok.kind, tok.key = symbolToken, tok.text
 	} else {
 		r, _ := utf8.DecodeRuneInString(rest)
 		panic(syntaxError(src, pos, "Illegal input character %q", r))
 	}
 	return tok, pos + len(tok.text)
+}
+
+// openingQuote returns the start of a quoted token, such as rb", if a word (which may be empty) and the text after it make one.
+func openingQuote(word, rest string) string {
+	if rest == "" || !strings.Contains("'\"`", rest[:1]) {
+		return ""
+	}
+	quote := rest[:1]
+	if triple := quote + quote + quote; quote != "`" && strings.HasPrefix(rest, triple) {
+		quote = triple
+	}
+	if word == "" || quote != "`" && containsFold([]string{"r", "b", "rb", "br"}, word) {
+		return word + quote
+	}
+	return ""
+}
+
+func leadingNumber(text string) string {
+	if digits := strings.TrimPrefix(text, "."); digits == "" || digits[0] < '0' || digits[0] > '9' {
+		return ""
+	}
+	return numberPattern.FindString(text[:min(len(text), maxNumberLength)])
+}
+
+func leadingSymbol(text string) string {
+	switch pair := text[:min(len(text), 2)]; pair {
+	case "<=", ">=", "<>", "!=", "||", "=>":
+		return pair
+	}
+	if strings.Contains("-+*/=<>(),.;[]@?&|^~", text[:1]) {
+		return text[:1]
+	}
+	return ""
 }
 
 // scanQuoted reads a string, a bytes literal or a quoted identifier, and returns where it ends.
