@@ -13,8 +13,7 @@ const maxDepth = 50
 // prefers it to any other error.
 var ErrTooDeep = fmt.Errorf("legacy entity is nested more than %d levels deep", maxDepth)
 
-// The errors are made once and quote no data, since most of what fails is an
-// ordinary blob, which may be private.
+// These errors quote no data, because most values that fail to decode are ordinary blobs, which may be private.
 var (
 	errMalformed    = errors.New("legacy entity is cut short or malformed")
 	errUnknownField = errors.New("legacy entity has an unknown field")

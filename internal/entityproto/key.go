@@ -8,7 +8,7 @@ import (
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 )
 
-// readEntityKey returns nil for a key that is spoiled or that says nothing.
+// readEntityKey reads an entity's own key. It returns nil if the key is damaged or empty.
 func readEntityKey(msg []byte) (*datastorepb.Key, faults) {
 	partition, path, found := readKey(msg, &entityKeyLayout)
 	if found.spoilValue() || partition == nil && path == nil {

@@ -37,7 +37,7 @@ var entityLayout = layout{
 	entityGroup: oneBytes, entityOwner: oneBytes, entityRank: oneVarint,
 }
 
-// An owner is checked but never read, so its fields need no names.
+// An entity's owner is validated but never read, so its fields need no names.
 var ownerLayout = layout{1: oneBytes, 2: oneBytes, 3: oneBytes, 4: oneVarint, 5: oneBytes, 6: oneBytes, 7: oneBytes}
 
 // The fields of Property.

@@ -71,7 +71,7 @@ func (props *properties) add(rawName []byte, value *datastorepb.Value, multiple 
 	if *props == nil {
 		*props = properties{}
 	}
-	// Unlike an escape, a replacement leaves the rest of the name for patterns to match.
+	// Invalid bytes are replaced, and the name is not base64-encoded as a key's is, so that patterns can still match the rest of it.
 	name := strings.ToValidUTF8(string(rawName), string(utf8.RuneError))
 	isEmptyList := value.GetArrayValue() != nil
 	held := (*props)[name]

@@ -17,8 +17,8 @@ const (
 	maxMicros = 253_402_300_799_999_999
 )
 
-// readValue converts the property's value, which is of no use if the faults
-// spoil it. Like Datastore, it drops a meaning that does not suit the type.
+// readValue converts the property's value. The result must not be used if the faults report
+// spoilValue. Like Datastore, it drops a meaning that does not suit the type.
 func (p *property) readValue(depth int) (*datastorepb.Value, faults) {
 	c := cursor{rest: p.value, layout: &valueLayout}
 	var only cursor

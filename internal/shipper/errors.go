@@ -13,7 +13,7 @@ type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
-// Permanent marks an export error that another try cannot mend. Nil stays nil.
+// Permanent marks an export error that a retry cannot fix. It returns nil for nil.
 func Permanent(err error) error {
 	if err == nil {
 		return nil

@@ -18,7 +18,7 @@ type Config struct {
 	Close func() error
 }
 
-// Options bound a Shipper's batches, memory and patience. Zero fields take their defaults.
+// Options bound a Shipper's batches, memory and retries. A zero field takes its default.
 type Options struct {
 	Size     int           // items in a batch; default 512
 	Interval time.Duration // how long a batch waits to fill; default 1 s

@@ -10,7 +10,7 @@ type batch[T any] struct {
 	bytes   int
 	opened  time.Time
 	sealed  bool     // it takes no more items, and may leave at once
-	awaited *Receipt // nil unless someone asked
+	awaited *Receipt // nil unless Send or Flush has asked for it
 	next    *batch[T]
 }
 
@@ -72,7 +72,7 @@ func (q *queue[T]) open() *batch[T] {
 	return b
 }
 
-// sealIfAlone lets a part-filled batch leave when nothing else could make room.
+// sealIfAlone lets a partly filled batch be exported early, if no export is running that would make room in the queue.
 func (q *queue[T]) sealIfAlone() {
 	if q.head != nil && q.exporting == nil {
 		q.head.sealed = true

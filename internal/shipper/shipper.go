@@ -72,8 +72,8 @@ func New[T any](config Config, export func(context.Context, []T) error, options 
 // closed, the item is dropped and counted by Dropped.
 func (s *Shipper[T]) Add(item T) {
 	if !s.mu.TryLock() {
-		// The lock is held for nanoseconds. Spinning on it would drag its cache line
-		// between cores for every item; stepping aside lets the holder have a run.
+		// The lock is held for nanoseconds. Spinning on it would move its cache line between cores
+		// for every item. Yielding lets the holder add many items in a row.
 		runtime.Gosched()
 		s.mu.Lock()
 	}

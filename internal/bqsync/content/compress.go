@@ -48,7 +48,7 @@ func (z *Inflater) Inflate(dst, stored []byte, format Format) ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-// Followers returns the bytes of stored that gave ErrFollowed.
+// Followers returns the bytes after the compressed stream, once Inflate has returned ErrFollowed for stored.
 func (z *Inflater) Followers(stored []byte) []byte { return stored[len(stored)-z.source.Len():] }
 
 func (z *Inflater) open(format Format) (_ io.Reader, err error) {

@@ -33,7 +33,7 @@ func (f Format) IsCompressed() bool { return f == Zlib || f == Gzip }
 // TextPattern is a regular expression for finding, with SQL, the strings that may have a format.
 const TextPattern = `^(?:[\s\x{FEFF}]*["{\[]|[(}\])\x00\x{80}]|c[\w.]+\n|S["\x27]|[UV].?[{\[])|\x1a|\x00|p[01]\n|q\x01|^[UV](?s:.*)\n\.\s*$`
 
-// MayBegin says which bytes a format can begin with.
+// MayBegin is true for each byte that a value of some format other than Other can begin with.
 var MayBegin = func() (table [256]bool) {
 	const json, wide, compressed, entity, object = "{[\" \t\r\n\xef", "\x00\xfe\xff", "\x08\x18(8HXhx\x1f", "\x1ajrz\x82", "\x80\xc2\xac"
 	for _, c := range []byte(json + wide + compressed + entity + object + firstOpcodes) {
@@ -42,7 +42,7 @@ var MayBegin = func() (table [256]bool) {
 	return table
 }()
 
-// OfText returns the format of a string, which cannot be a compressed one.
+// OfText returns the format of a string. It never reports a compressed format, because compressed bytes are not text.
 func OfText(text []byte) Format {
 	switch {
 	case len(text) < 2 || !MayBegin[text[0]]:

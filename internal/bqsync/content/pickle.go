@@ -28,7 +28,8 @@ func isPickle(b []byte) bool {
 	if len(b) == 0 || strings.IndexByte(firstOpcodes, b[0]) < 0 {
 		return false
 	}
-	// A pickler numbers its first object 0 or 1. If that was optimized away, the whole has to be sound.
+	// A pickler gives its first object the memo index 0 or 1, which identifies a pickle. If an
+	// optimizer has removed that opcode, the whole value has to parse as a pickle.
 	const opcodesTried = 1 << 20
 	var last byte
 	isContainer := strings.IndexByte("SVUTX", b[0]) < 0
@@ -55,7 +56,8 @@ func isPickle(b []byte) bool {
 	return true
 }
 
-// followsHeader asks for a second sign, since one random blob in 16,000 begins as a pickle does: its end, its first frame or its first numbered object.
+// followsHeader looks for a second sign of a pickle: its stop opcode, its first frame or its first memo
+// index. The header alone is not enough, since one random blob in 16,000 begins with it.
 func followsHeader(b []byte) bool {
 	const frameOpcode, frameSize, examined = 0x95, 9, 300
 	start := b[:min(len(b), examined)]

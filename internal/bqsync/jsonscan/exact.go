@@ -89,7 +89,8 @@ func (c *Checker) container(at, depth int, closer byte) int {
 	return at + 1
 }
 
-// hasRepeats sorts only if two hashes share a byte, which in a small object is rare.
+// hasRepeats reports whether two hashes are equal. It sorts them only if two
+// have the same low byte, which is rare in a small object.
 func hasRepeats(hashes []uint64) bool {
 	var seen [4]uint64
 	var shared uint64
@@ -126,7 +127,8 @@ func (c *Checker) name(at int) int {
 	return SkipSpace(text, at+1)
 }
 
-// escapedString reads a string that needs no unescaping before the index plain. It leaves the content in c.unescaped.
+// escapedString reads the string at an index, whose first escape or fault is at the
+// index plain. It leaves the unescaped content in c.unescaped.
 func (c *Checker) escapedString(at, plain int) int {
 	text := c.text
 	for plain < len(text) && text[plain] == '\\' {

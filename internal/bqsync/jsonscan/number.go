@@ -43,8 +43,8 @@ func numberEnd(text []byte, at int) int {
 	return end
 }
 
-// isCoarserThanDouble reports whether a decimal's digits, read as an integer, are certainly below 2^52, which is
-// about 4.5e15. Its last digit is then worth more than the gap between doubles, so no other decimal as short has its double.
+// isCoarserThanDouble reports whether a decimal's digits, read as an integer, are certainly below 2^52, which is about 4.5e15. One
+// unit in its last place is then more than the gap between doubles, so no other decimal that is as short rounds to the same double.
 func isCoarserThanDouble(digits int, firstDigit byte) bool {
 	return digits < 16 || digits == 16 && firstDigit < '4'
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/wordwise"
 )
 
-// Datastore shows an old kind or name that is not UTF-8 as base64 between these.
+// Datastore's API shows a legacy kind or name that is not UTF-8 as base64 between this prefix and suffix.
 const rawPrefix, rawSuffix = "__bytes", "__"
 
 // Kind returns the kind of the entity that k names, or "" if k has no path.

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Datastore's limits. No key within them takes more than maxInput to write.
+// Datastore's limits on a key. No form of a key that is within them is longer than maxInput.
 const (
 	maxElements  = 100
 	MaxNameBytes = 1500

@@ -11,8 +11,8 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
-// This file rewrites the messages of Datastore's v1 API. Each method appends to
-// dst, and returns dst as it was if the value is gone.
+// This file rewrites the messages of Datastore's v1 API. Each method appends its
+// result to dst, and appends nothing if the whole value is removed.
 
 const (
 	delimited = 2
@@ -194,7 +194,7 @@ func (f *Filter) value(dst []byte, v *value, at *place, in nesting) (_ []byte, _
 	return f.hashValue(dst, &scalar, at)
 }
 
-// container appends an entity or an array. One that has lost all that it held is gone too.
+// container appends an entity or an array. If everything in it has been removed, the container is removed too.
 func (f *Filter) container(dst []byte, v *value, at *place, in nesting) (_ []byte, _ outcome, err error) {
 	if in.depth > jsonscan.MaxDepth {
 		return dst, gone, errTooDeep

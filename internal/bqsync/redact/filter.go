@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// maxEntityBytes bounds what hashes may make of an entity, so that its row can still be written.
+	// maxEntityBytes bounds the size that an entity may grow to through hashing, so that its row can still be written.
 	maxEntityBytes = 3 << 20
-	// maxInflatedInEntity bounds the work of one entity.
+	// maxInflatedInEntity bounds the bytes that are inflated for one entity, and so the time that it takes.
 	maxInflatedInEntity = 64 << 20
 	// keepBytes is the largest buffer that a Filter keeps between entities.
 	keepBytes = 2 << 20
@@ -29,15 +29,16 @@ type Verdict struct {
 	Drop bool
 	// Partial keeps only those of the members inside that get a verdict other than Drop.
 	Partial bool
-	// Hash applies to everything inside too. With Hashed, a value that looks like a hash is one already.
+	// Hash applies to everything inside the value too. Hashed means that a value which looks like a hash has been hashed already.
 	Hash, Hashed bool
 	// Clear means that nothing inside is restricted, so there is no need to look.
 	Clear bool
-	// Raw lets through a pickle or the like, which cannot be looked into. It applies to everything inside too.
+	// Raw lets through a value that cannot be inspected, such as a pickle. It applies to everything inside the value too.
 	Raw bool
 }
 
-// A Judge gives the verdict on a name inside a dotted path, which is "" at the top. Its answers are cached.
+// A Judge gives the verdict on a name. parent is the dotted path of what holds the
+// name, or "" for a top-level property. A Filter caches the answers.
 type Judge func(parent, name string) Verdict
 
 // A Filter applies a Judge's verdicts. It is for one goroutine.
@@ -49,7 +50,7 @@ type Filter struct {
 	mac     hash.Hash // nil without a key
 	changes int       // rises with everything that is removed or replaced
 
-	// inspecting means that strings come from a table, which shows blobs as base64.
+	// inspecting means that the text comes from a BigQuery table, where a string may be a blob in base64.
 	inspecting bool
 	inflatable int // what is left of maxInflatedInEntity
 
@@ -72,10 +73,10 @@ func New(judge Judge, hashKey []byte) *Filter {
 	return f
 }
 
-// Dropped lists the first of the paths that the filter has dropped so far, and Hashed those that it has hashed.
+// Dropped lists the first paths that the filter has dropped.
 func (f *Filter) Dropped() []string { return f.places.dropped }
 
-// Hashed is described with Dropped.
+// Hashed lists the first paths that the filter has hashed.
 func (f *Filter) Hashed() []string { return f.places.hashed }
 
 // Apply returns what may be published of an EntityResult message. The result is
@@ -136,7 +137,8 @@ func (f *Filter) begin() {
 	f.Withheld, f.changes, f.inspecting, f.inflatable = f.Withheld[:0], 0, false, maxInflatedInEntity
 }
 
-// nesting says how deep the filter is: in entities, objects and arrays, and in values that hold other values as text or bytes.
+// nesting says how deep the filter is. depth counts entities, objects and arrays.
+// layers counts the strings and blobs that it has gone inside.
 type nesting struct{ depth, layers int }
 
 func (n nesting) deeper() nesting { return nesting{n.depth + 1, n.layers} }

@@ -13,7 +13,7 @@ import (
 // HashPattern is a regular expression for a hashed value.
 const HashPattern = `^[0-9a-f]{64}$`
 
-// KeyID tells keys apart without giving them away. It is "" for no key.
+// KeyID identifies a hash key without revealing it. It is "" for no key.
 func KeyID(key []byte) string {
 	if len(key) == 0 {
 		return ""
@@ -46,7 +46,8 @@ func isHash(text []byte) bool {
 	return len(text) == hex.EncodedLen(sha256.Size)
 }
 
-// name appends a member's name. Hashing a map of addresses would hide nothing if it left the addresses.
+// name appends a member's name, with the parts that are data hashed. A map whose keys
+// are email addresses would otherwise still show the addresses.
 func (f *Filter) name(dst, name []byte, at *place) (_ []byte, result outcome) {
 	if at.pieces == nil {
 		return append(dst, name...), same

@@ -60,7 +60,7 @@ func (f *Filter) inside(dst, b []byte, format content.Format, at *place, in nest
 	return dst, f.withhold(at, Java)
 }
 
-// leave settles a value that has no members.
+// leave gives the outcome for a value with nothing inside it. It stays, unless include allows only members of it.
 func (f *Filter) leave(at *place) outcome {
 	if at.Partial {
 		return f.drop()
@@ -68,7 +68,7 @@ func (f *Filter) leave(at *place) outcome {
 	return same
 }
 
-// insideText looks into a string that stands in JSON.
+// insideText looks into a string that is part of JSON text.
 func (f *Filter) insideText(dst, text []byte, at *place, in nesting) ([]byte, outcome) {
 	format := content.OfText(text)
 	if f.inspecting && format == content.Other {
@@ -109,7 +109,7 @@ func (f *Filter) insideCompressed(dst, stored []byte, format content.Format, at 
 	return f.deflater.Deflate(dst, edited, format), changed
 }
 
-// insideEntity takes an Entity message. Unless isWhole, that has only what could be read of the value.
+// insideEntity filters an Entity message. isWhole is false if the message has only the part of the value that could be decoded.
 func (f *Filter) insideEntity(dst, entity []byte, isWhole bool, at *place, in nesting) ([]byte, outcome) {
 	before := f.changes
 	out, left, err := f.entity(dst, entity, at, in.deeper())

@@ -13,8 +13,8 @@ import (
 // noFault is the zero Reason.
 const noFault Reason = 0
 
-// insideJSON takes one value or several, as in JSON Lines. Text that only begins
-// as JSON does stays as it is, unless it may hold something that is restricted.
+// insideJSON filters one JSON value or several, as in JSON Lines. Text that starts like JSON but
+// does not parse is left unchanged, unless it may hold something restricted.
 func (f *Filter) insideJSON(dst, text []byte, at *place, in nesting) ([]byte, outcome) {
 	e, before := jsonEditor{f: f, text: text, out: dst}, f.changes
 	for next := jsonscan.Start(text); next < len(text) && e.fault == noFault; next = jsonscan.SkipSpace(text, next) {
@@ -36,11 +36,11 @@ func (f *Filter) insideJSON(dst, text []byte, at *place, in nesting) ([]byte, ou
 	return append(e.out, text[e.copied:]...), changed
 }
 
-// mentionsRestricted reports whether text has a name and a colon that a rule matches. The name needs
-// quotes unless the text begins with a brace, as a JavaScript object does and a line of a log does not.
-// It starts from each colon, because in broken text nothing says which quotes open a string.
+// mentionsRestricted reports whether broken JSON has a restricted name followed by a colon. The name must be in quotes,
+// unless the text begins with a brace: a JavaScript object has bare names, but a log line should not match. The search goes
+// backwards from each colon, because in broken text it is unknown which quotes open a string.
 func (f *Filter) mentionsRestricted(text []byte, at *place) bool {
-	// One binary value in a hundred begins as JSON does, and could mention anything.
+	// About one binary value in a hundred begins like JSON, and could contain any short name by chance.
 	const examined = 64
 	if slices.ContainsFunc(text[:min(len(text), examined)], func(c byte) bool { return c < ' ' && !jsonscan.IsSpace(c) }) {
 		return false
@@ -78,7 +78,7 @@ type jsonEditor struct {
 	f      *Filter
 	text   []byte
 	out    []byte
-	copied int // out stands for text[:copied]
+	copied int // out is the edited form of text[:copied]
 	fault  Reason
 }
 
@@ -104,7 +104,7 @@ func (e *jsonEditor) replace(from, to int, text []byte) {
 
 func (e *jsonEditor) has(at int, c byte) bool { return at < len(e.text) && e.text[at] == c }
 
-// value edits the value at an index, and returns the index after it. One that is gone is the caller's to cut out.
+// value edits the value at an index, and returns the index after it. If the outcome is gone, the caller cuts the value out.
 func (e *jsonEditor) value(start int, at *place, in nesting) (end int, result outcome) {
 	switch {
 	case at.Drop || at.Clear:
@@ -204,7 +204,7 @@ func (e *jsonEditor) object(next int, at *place, in nesting) int {
 	if next = jsonscan.SkipSpace(e.text, next+1); e.has(next, '}') {
 		return next + 1
 	}
-	// A member goes with the comma before it, or with the one after it if no member has stayed yet.
+	// A member that is removed takes the comma before it, or the comma after it if no earlier member has stayed.
 	anyStayed, previousEnd := false, next
 	for e.fault == noFault {
 		start, outSize, copied := next, len(e.out), e.copied

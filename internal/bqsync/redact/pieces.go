@@ -6,7 +6,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/content"
 )
 
-// This file finds the data in a name, which may be dotted, as contacts.ann@example.com is.
+// This file finds the parts of a name that are themselves data, such as the address in contacts.ann@example.com.
 
 // A piece is one segment of a name, or an email address with its dots.
 type piece struct {
@@ -14,8 +14,8 @@ type piece struct {
 	isData bool
 }
 
-// piecesOf returns nil unless there is data from the given segment on. An email address is taken
-// to run from the segment addressFrom, or from the one with its @ if that is earlier, to the end.
+// piecesOf splits a name into pieces. It returns nil unless some piece is data, counting from the segment with the index from. An
+// email address runs to the end of the name. It starts at the segment addressFrom, or at the segment with its @ if that is earlier.
 func piecesOf(name string, from, addressFrom int) (pieces []piece) {
 	if !strings.ContainsAny(name, "@0123456789") {
 		return nil
@@ -56,7 +56,8 @@ func labelOf(pieces []piece) string {
 	return strings.Join(texts, ".")
 }
 
-// hashedPieces returns the pieces of a name that hash covers, with those before the first segment that it covers left as they are.
+// hashedPieces returns the pieces of a name that the hash setting matches. Pieces
+// before the first matching segment are not marked as data.
 func (ps *places) hashedPieces(parent *place, name string, addressFrom int) []piece {
 	if parent.Hash {
 		return piecesOf(name, 0, 0)

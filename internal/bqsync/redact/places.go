@@ -8,12 +8,12 @@ import (
 )
 
 const (
-	// Entities used as maps bring new names without end, so the cache is bounded.
+	// An entity that is used as a map brings new names without limit, so the cache is bounded.
 	maxPlaces    = 1 << 14
 	maxPathsText = 4 << 20
 
-	// A pattern is tried on each prefix of a path. These keep that work in proportion inside values,
-	// where Datastore's own limits on names do not apply.
+	// Each pattern is tried on each prefix of a path. These limits bound that work inside
+	// strings and blobs, where Datastore's own limits on names do not apply.
 	maxPathBytes = 4 << 10
 	maxNameDots  = 100
 
@@ -43,7 +43,7 @@ type places struct {
 	recent          [512]recentPlace // by the hash of a name
 }
 
-// A recentPlace saves a lookup in a map, which takes longer than the rest of what is done to most properties.
+// A recentPlace is an entry of a small cache in front of place.inside, whose map is several times slower.
 type recentPlace struct {
 	parent, place *place
 	name          wordwise.Prefix
@@ -79,7 +79,7 @@ func (ps *places) inside(parent *place, name []byte) *place {
 	return ps.add(parent, name)
 }
 
-// insideValue is inside for a name that stands in a string or a blob. It returns nil if the path is too long to judge.
+// insideValue is like inside, for a name that was found in a string or a blob. It returns nil if the path is too long to judge.
 func (ps *places) insideValue(parent *place, name []byte) *place {
 	if p := ps.known(parent, name); p != nil {
 		return p
@@ -93,7 +93,7 @@ func (ps *places) insideValue(parent *place, name []byte) *place {
 func (ps *places) add(parent *place, text []byte) *place {
 	name := string(text)
 	p := &place{Verdict: ps.judge(parent.path, name), path: name, label: name}
-	// At the top, a dotted name begins with its property's own.
+	// The first segment of a top-level name is the property's own name, so an email address can start only after it.
 	own := 0
 	if parent == &ps.root {
 		own = 1

@@ -13,7 +13,7 @@ const (
 	WideJSON
 	TooManyHashes
 	NoKey
-	Reasons // how many there are, with the zero one
+	Reasons // the number of reasons, counting the zero value
 )
 
 var reasonTexts = [Reasons]string{

@@ -11,8 +11,8 @@ import (
 // negativeZero has the bits of a double that BigQuery stores as 0.
 const negativeZero = 1 << 63
 
-// A tray puts a record's members in column order, whatever their order on the
-// wire, in time that grows with the members and hardly with the columns.
+// A tray sorts a record's members into column order. Its cost grows with the
+// number of members, and hardly with the number of columns.
 type tray struct {
 	members []int32  // by column: an index into the record's members
 	filled  []uint64 // a bit for each column
@@ -55,7 +55,7 @@ func (e *Encoder) appendMembers(dst []byte, l *level, members []wire.Value) []by
 	return dst
 }
 
-// homeless deals with a member that has no column.
+// homeless deals with a member that has no column. It either overflows, or makes the entity wait for new columns.
 func (e *Encoder) homeless(l *level, v *wire.Value, vacant bool) {
 	switch {
 	case v.Kinds()&wire.Typed == 0:
@@ -150,7 +150,8 @@ func (e *Encoder) appendOtherKind(dst []byte, c *column, v *wire.Value) []byte {
 	return dst
 }
 
-// appendAsText shows a value of another kind in a STRING column, if it has a text. Overflow says what it really is.
+// appendAsText writes the text form of a value, if it has one, to a column that holds text. When the
+// column's type is not the value's, the caller also sends the value to overflow.
 func (e *Encoder) appendAsText(dst []byte, c *column, v *wire.Value) []byte {
 	switch v.Kind {
 	case wire.String:
@@ -164,13 +165,15 @@ func (e *Encoder) appendAsText(dst []byte, c *column, v *wire.Value) []byte {
 	return dst
 }
 
-// misfit sends a value to overflow for its type. If only a sample has chosen the column's, such values may yet outvote it.
+// misfit sends a value to overflow because it does not have its column's type. If the column is provisional, the
+// entity is also profiled, so that Extend can change the type if most values disagree with it.
 func (e *Encoder) misfit(c *column, v *wire.Value, why reason) {
 	e.spill(v, why)
 	e.contests = e.contests || c.ballot != 0
 }
 
-// storable returns the bits of a double in v as a column can hold them.
+// storable returns the bits that a FLOAT column can hold for a double in v.
+// BigQuery drops the sign of -0.0, so that value also overflows.
 func (e *Encoder) storable(v *wire.Value, bits uint64) uint64 {
 	if bits != negativeZero {
 		return bits
@@ -213,9 +216,8 @@ func (e *Encoder) readKey(v *wire.Value) *wire.Key {
 	return &e.key
 }
 
-// localPath returns the path of a key, which overflows as well if the path
-// alone would point into the wrong partition. A key that names no project is
-// in the source's.
+// localPath returns the path of a key, which is all that a column holds. If the key is in another namespace, database or
+// project than the entity, it also overflows. A key that names no project is in the source's project.
 func (e *Encoder) localPath(v *wire.Value) []wire.Element {
 	k, source := e.readKey(v), &e.plan.options
 	named := len(k.Project) > 0

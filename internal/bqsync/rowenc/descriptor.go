@@ -27,9 +27,8 @@ var protoTypes = map[bigquery.FieldType]struct {
 	bigquery.RecordFieldType:    {descriptorpb.FieldDescriptorProto_TYPE_MESSAGE, protowire.BytesType},
 }
 
-// describe returns a self-contained proto2 message for rows of a table. The
-// client's adapt package cannot stand in: it makes invalid field names of some
-// columns, and the encoder depends on how fields are numbered.
+// describe returns a self-contained proto2 message for the rows of a table. The client's adapt package is not used, because it
+// makes invalid field names for some columns, and because the encoder depends on how the fields are numbered.
 func describe(table bigquery.Schema) *descriptorpb.DescriptorProto {
 	d := describer{root: new(descriptorpb.DescriptorProto), taken: make(map[string]bool)}
 	d.reserve(table)

@@ -25,15 +25,15 @@ type Encoder struct {
 	reader   wire.Reader
 	profile  *schema.Profile
 	tally    tally
-	fits     []int64 // by ballot
+	fits     []int64 // how many values fitted each provisional column, by column.ballot
 
-	// The state of the entity at hand.
+	// The state of the current entity.
 	needsColumns bool
 	contests     bool          // a value does not fit a provisional column
-	spills       bool          // some reason is set
+	spills       bool          // reasons has an entry that is not zero
 	reasons      []reason      // why each top-level property overflows, if it does
-	spilled      []*wire.Value // those that do, by name
-	overflowing  []*wire.Value // what the guard leaves of them
+	spilled      []*wire.Value // the properties that overflow, sorted by name
+	overflowing  []*wire.Value // spilled, without what is guarded
 
 	// Memory reused between entities.
 	trays  []tray // by level
@@ -53,10 +53,9 @@ func (p *Plan) NewEncoder(readTime time.Time) *Encoder {
 	return e
 }
 
-// Append appends the staging row of an EntityResult message to dst. If
-// extending the schema would give the entity a better home, the row is only an
-// OpNeedsColumns marker, and Profile gains what Extend needs. Only malformed bytes
-// are an error, and then dst is returned as it was.
+// Append appends the staging row of an EntityResult message to dst. If the entity needs a new or a changed
+// column, the row is only an OpNeedsColumns marker, and the entity is added to Profile for schema.Extend.
+// The only error is for malformed bytes, and dst is then returned unchanged.
 func (e *Encoder) Append(dst, entityResult []byte) ([]byte, error) {
 	r, tags := &e.reader, &e.plan.system
 	entityResult, err := e.filter.Apply(entityResult)
@@ -95,7 +94,7 @@ func (e *Encoder) Append(dst, entityResult []byte) ([]byte, error) {
 	return appendVarint(dst, tags.op, OpRow), nil
 }
 
-// count adds the row at hand to the report.
+// count adds the current row to the report.
 func (e *Encoder) count() {
 	key := &e.reader.Key
 	for _, v := range e.spilled {
@@ -121,7 +120,8 @@ func (e *Encoder) AppendDelete(dst []byte, key *datastorepb.Key) []byte {
 	return appendVarint(dst, e.plan.system.op, OpDelete)
 }
 
-// Profile returns what the entities hold that need new columns or do not fit provisional ones, or nil if there are none.
+// Profile returns the profile of the entities that need new columns or do not
+// fit provisional ones. It is nil if there have been none.
 func (e *Encoder) Profile() *schema.Profile { return e.profile }
 
 // Report returns what the encoder has met so far.
@@ -156,8 +156,8 @@ func (e *Encoder) appendIdentity(dst, namespace []byte, path []wire.Element) []b
 	return appendVarint(dst, tags.timestamp, e.readTime)
 }
 
-// observe profiles the entity at hand. It leaves out the members that Extend
-// can do nothing for, which are where a profile would grow largest.
+// observe adds the current entity to the profile. It skips the members whose columns Extend cannot
+// change, such as JSON ones, because those would make the profile largest.
 func (e *Encoder) observe(members []wire.Value) {
 	if e.profile == nil {
 		e.profile = schema.NewProfile(nil)

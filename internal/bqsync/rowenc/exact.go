@@ -11,7 +11,8 @@ import (
 // numericText matches what a NUMERIC column holds without rounding.
 var numericText = regexp.MustCompile(`^-?\d{1,29}(\.\d{1,9})?$`)
 
-// appendExact appends a value that its source kept as text, if a column of another kind than the value's holds it whole.
+// appendExact appends a number or a timestamp that the source stores as text, as DynamoDB does. It reports
+// false unless the column, whose type is not the value's, holds the value exactly.
 func (e *Encoder) appendExact(dst []byte, c *column, v *wire.Value) (_ []byte, fits bool) {
 	switch isNumber := v.Meaning == wire.MeaningExactNumber && v.Stored == wire.String; {
 	case v.Meaning == wire.MeaningTextTime && v.Kind == wire.Time && c.kind == wire.String:

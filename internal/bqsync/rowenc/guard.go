@@ -8,16 +8,17 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
-// A guard keeps protected properties out of overflow. They still go to their columns, so it reads the entity a second time.
+// A guard keeps guarded properties out of overflow. Those properties must still reach their own
+// columns, so the guard filters and reads a second copy of the entity.
 type guard struct {
 	filter *redact.Filter
 	entity []byte
 	reader wire.Reader
-	// withheld names the overflowing properties of the row at hand that lost something, and gone those that lost all.
+	// withheld names the current row's overflowing properties that lost some of their value. gone names those that lost all of it.
 	withheld, gone []*wire.Name
 }
 
-// guarded returns what may stay of the properties that overflow, which are sorted by name.
+// guarded returns the spilled properties without their guarded parts. Both lists are sorted by name.
 func (e *Encoder) guarded(spilled []*wire.Value) (left []*wire.Value) {
 	g := e.guard
 	var rest []*wire.Value

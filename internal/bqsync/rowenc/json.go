@@ -11,7 +11,7 @@ import (
 )
 
 func (e *Encoder) appendJSONColumn(dst []byte, c *column, v *wire.Value) []byte {
-	// Such a value has the same row whether or not its column exists yet.
+	// A value with no column type overflows, so that its row is the same whether or not the column exists yet.
 	if v.Kinds()&wire.Typed == 0 {
 		e.spill(v, untyped(v))
 		return dst
@@ -24,8 +24,7 @@ func (e *Encoder) appendJSONColumn(dst []byte, c *column, v *wire.Value) []byte 
 	return wire.End(out, start)
 }
 
-// appendJSON appends v as plain JSON, made for queries. What that cannot hold
-// exactly overflows as well.
+// appendJSON appends v as plain JSON, which is easy to query. A value that plain JSON cannot hold exactly also overflows.
 func (e *Encoder) appendJSON(dst []byte, v *wire.Value) []byte {
 	switch v.Kind {
 	case wire.String, wire.Blob:
@@ -137,7 +136,7 @@ func (e *Encoder) appendArray(dst []byte, v *wire.Value, form jsonForm) []byte {
 	return closeList(dst, ']')
 }
 
-// appendObject appends an entity's members by name, but for those flagged skip.
+// appendObject appends an entity's members, sorted by name. It leaves out those that have a flag in skip.
 func (e *Encoder) appendObject(dst []byte, v *wire.Value, skip wire.Flags, form jsonForm) []byte {
 	base := len(e.sorted)
 	for i := range v.Items {
@@ -161,7 +160,7 @@ func sortByName(members []*wire.Value) {
 
 func compareNames(a, b *wire.Value) int { return bytes.Compare(a.Name.Text, b.Name.Text) }
 
-// closeList ends an array or object, over the comma after its last item.
+// closeList ends an array or an object. The bracket replaces the comma after the last item.
 func closeList(dst []byte, bracket byte) []byte {
 	if dst[len(dst)-1] == ',' {
 		dst = dst[:len(dst)-1]

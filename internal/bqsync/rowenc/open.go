@@ -11,9 +11,10 @@ import (
 	"github.com/kindsync/kindsync/internal/entityproto"
 )
 
-// This file opens the strings and blobs that the json rules match, and finds those that could be opened.
+// To open a string or a blob is to write the JSON or the serialized entity that it holds as JSON. This file opens the
+// values that the json setting matches, and reports the other properties that could be opened.
 
-// What an encoder notes on a name.
+// The bits that an encoder keeps in wire.Name.Notes.
 const (
 	noteJudged uint8 = 0x80
 	noteOpens  uint8 = 0x40
@@ -30,9 +31,9 @@ type opener struct {
 	inflater content.Inflater
 	checker  jsonscan.Checker
 	inflated []byte
-	total    int // bytes opened for the row at hand
+	total    int // bytes inflated for the current row
 	depth    int
-	column   *wire.Name // of the JSON column at hand
+	column   *wire.Name // the property whose JSON column is being written
 }
 
 func (e *Encoder) opens(name *wire.Name) bool {
@@ -45,8 +46,8 @@ func (e *Encoder) opens(name *wire.Name) bool {
 	return name.Notes&noteOpens != 0
 }
 
-// open returns the JSON text or the Entity message that a string or a blob holds exactly, or neither.
-// The text is valid until the next call.
+// open returns the JSON text or the Entity message that a string or a blob holds. It returns neither
+// if the value would not survive exactly. The text is valid until the next call.
 func (o *opener) open(v *wire.Value) (text, entity []byte, format content.Format) {
 	b := v.Bytes
 	if v.Kind == wire.String {
@@ -62,13 +63,13 @@ func (o *opener) open(v *wire.Value) (text, entity []byte, format content.Format
 	switch {
 	case format == content.Entity || format == content.LegacyEntity:
 		return nil, serializedEntity(b, format), format
-	case format == content.JSON || v.Kind == wire.Blob: // in a string, 02139 and 94110 are both just text
+	case format == content.JSON || v.Kind == wire.Blob: // a string such as 94110 stays text, as 02139 has to
 		return o.checker.Exact(b), nil, format
 	}
 	return nil, nil, format
 }
 
-// serializedEntity returns an Entity message in memory of its own, or nil if b is anything more or less than an entity.
+// serializedEntity returns a copy of b as an Entity message, or nil unless all of b is one entity.
 func serializedEntity(b []byte, format content.Format) []byte {
 	var entity *datastorepb.Entity
 	var err error
@@ -104,7 +105,7 @@ func (e *Encoder) appendOpened(dst []byte, v *wire.Value) []byte {
 			return dst
 		}
 	}
-	// A pattern such as ^meta.* also matches all that is inside meta, and nobody expects that to be JSON.
+	// A pattern such as ^meta.* also matches everything inside meta. Those inner values need not be JSON, so they do not overflow.
 	if v.Name != o.column {
 		return appendUnopened(dst, v)
 	}

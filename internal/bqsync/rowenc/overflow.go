@@ -65,8 +65,8 @@ func (e *Encoder) appendSpilled(dst []byte) []byte {
 	return closeList(dst, '}')
 }
 
-// appendOutsize appends the properties of an entity whose row would not fit in
-// room bytes. It moves the largest to overflow, and if need be compresses that.
+// appendOutsize appends the properties of an entity whose row would not fit in room bytes. It moves the
+// largest properties to overflow, and compresses the overflow if the row is still too large.
 func (e *Encoder) appendOutsize(dst []byte, members []wire.Value, room int) []byte {
 	start := len(dst)
 	fitting := e.spillLargest(members)
@@ -84,7 +84,7 @@ func (e *Encoder) appendOutsize(dst []byte, members []wire.Value, room int) []by
 	return wire.End(append(dst, `,"meaning":22}}`...), start)
 }
 
-// spillLargest returns the smallest members whose columns fit in outsizeColumnBytes.
+// spillLargest sends the largest members to overflow until the columns of the rest fit in outsizeColumnBytes. It returns the rest.
 func (e *Encoder) spillLargest(members []wire.Value) []wire.Value {
 	sizes := make(map[*wire.Name]int, len(members))
 	var column []byte

@@ -25,7 +25,7 @@ const (
 type Options struct {
 	// Project and Database name the source, to tell keys that point elsewhere.
 	Project, Database string
-	// Final sends what has no column to overflow, and stages no marker for it.
+	// Final means that the schema will not be extended again. A value with no column then overflows, and no marker is staged.
 	Final bool
 	// Guarded lists the properties that must stay out of overflow, by their dotted paths.
 	Guarded []string
@@ -54,10 +54,10 @@ type level struct {
 	columns []column
 	slots   map[string]int32 // by property label: 1 + its index in columns
 	vacant  map[string]bool
-	open    bool // Extend would add columns here
+	open    bool // Extend can add columns to this level
 }
 
-// The slots of properties that have no column.
+// The slots of properties that have no column. slotVacant is for those in schema.Level.Vacant.
 const (
 	slotNone   = -1
 	slotVacant = -2
@@ -67,7 +67,7 @@ type column struct {
 	tag      uint64
 	kind     wire.Kind // wire.Odd for JSON
 	repeated bool
-	numeric  bool // it holds integers, which are written as text
+	numeric  bool // it is NUMERIC, so its integers are written as text
 	// Extend would widen the column if it met a kind in widenFor, and make it REPEATED if it met an array of one in repeatFor.
 	widenFor, repeatFor wire.Kinds
 	// ballot numbers the provisional columns from 1, in the order of schema.Recount. It is 0 for the others.

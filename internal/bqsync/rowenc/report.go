@@ -22,7 +22,7 @@ const (
 // A Report says what encoders met. It holds names and keys, never values.
 type Report struct {
 	NeedNewColumns int64 `json:"setAside,omitempty"`
-	// Profiled means that an encoder has a Profile. Fits is for schema.Recount.
+	// Profiled means that some encoder has a Profile. Fits counts the values that fitted each provisional column, for schema.Recount.
 	Profiled bool    `json:"profiled,omitempty"`
 	Fits     []int64 `json:"fits,omitempty"`
 
@@ -37,7 +37,7 @@ type Report struct {
 	Matches schema.Matches `json:"matches,omitzero"`
 }
 
-// A Count is of the rows in which a property overflowed, or was withheld, for one reason.
+// A Count is the number of rows in which one property overflowed, or was withheld, for one reason.
 type Count struct {
 	// Property is a name or a dotted path, or "" for all those past the first 50 listed.
 	Property string `json:"property"`
@@ -206,7 +206,7 @@ func listing(paths []string, path string) []string {
 	return paths
 }
 
-// shorten changes nothing in a text that it has shortened already.
+// shorten cuts a text to the length that a report allows. Shortening the result again changes nothing.
 func shorten(s string) string {
 	if len(s) <= maxReportedLen+len("…") {
 		return s

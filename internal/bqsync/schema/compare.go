@@ -18,8 +18,8 @@ type Changes struct {
 	// that the new one gives, by matching columns by name, filling new ones with
 	// NULL or [], casting to FLOAT and wrapping lone values in arrays.
 	//
-	// It can be false with nothing Retyped: an empty embedded entity that was
-	// in overflow now has a column. Such old rows are still whole.
+	// Convertible can be false when nothing is Retyped, for example when an empty embedded entity
+	// that was in overflow gets a column. The old rows have still lost nothing.
 	Convertible bool
 }
 

@@ -2,11 +2,11 @@ package schema
 
 import "slices"
 
-// A Copy says that a top-level property's value is also written into another, or into the key if In is ColKey.
+// A Copy says that the value of a top-level property is also written into the property In, or into the key if In is ColKey.
 type Copy struct{ Property, In string }
 
-// Leaks returns the copies that would publish a value which the rules restrict.
-// An allow-list that names ColKey has allowed what keys hold.
+// Leaks returns the copies that would publish a value which the rules restrict. An
+// include list that names ColKey allows whatever the keys hold.
 func (r *Rules) Leaks(copies []Copy) []Copy {
 	return slices.DeleteFunc(slices.Clone(copies), func(c Copy) bool {
 		if c.In != ColKey {

@@ -21,7 +21,7 @@ const (
 	// maxSQLBytes keeps a statement that names every column under BigQuery's 1 MB,
 	// with room for the conversions of a run that changes them all.
 	maxSQLBytes = 550_000
-	// maxVacantBytes bounds the Vacant lists. Past it, such properties are JSON.
+	// maxVacantBytes bounds the Vacant lists. Once they are full, a property that would be vacant gets a JSON column.
 	maxVacantBytes = 20_000
 )
 
@@ -40,8 +40,8 @@ func Extend(base *Schema, p *Profile, r *Rules) *Schema {
 		x.room = x.room.minus(cost{len(c.Foreign), foreignSQL(&c.Level, path)})
 	})
 
-	// Level by level, so that if room runs out it is deep records that become
-	// JSON. Provisional columns compete for room afresh each time.
+	// Levels are filled breadth first, so that if room runs out, the deep records are the ones that
+	// become JSON. Provisional columns compete for room again in each call.
 	x.queue = []place{{level: &s.Level, seen: p.trimmed(), depth: 1}}
 	for len(x.queue) > 0 {
 		next := x.queue[0]
@@ -52,8 +52,7 @@ func Extend(base *Schema, p *Profile, r *Rules) *Schema {
 	return s
 }
 
-// applyRules starts afresh with each column on which the json or hash rules
-// have changed their mind.
+// applyRules resets each column that the json or hash setting has started or stopped matching.
 func applyRules(l *Level, parent string, r *Rules) {
 	var kept []*Column
 	for _, c := range l.Fields {
@@ -112,7 +111,7 @@ type extender struct {
 	queue      []place
 }
 
-// A place is a level that is waiting for its columns.
+// A place is a level that is waiting in the queue to be given its columns.
 type place struct {
 	level        *Level
 	record       *Column // nil at the top
@@ -181,9 +180,9 @@ func (at place) unknownNames() []string {
 	})
 }
 
-// isMap applies the map rule to a record that has met unknown new names. A
-// profile may hold only the entities that did not fit, so a published record
-// is judged by its new names alone: its old ones may well be common.
+// isMap applies the map rule to a record in which the profile has unknown names that have no column. A
+// profile may hold only the entities that did not fit, where the existing fields can look rarer than
+// they are. A published record is therefore judged by its new names alone.
 func (at place) isMap(unknown int) bool {
 	names := unknown + len(at.level.Fields)
 	switch {
@@ -197,7 +196,8 @@ func (at place) isMap(unknown int) bool {
 	return at.seen.isMap(unknown)
 }
 
-// hasDataNames reports whether a record was published before such names made a map, and so goes on getting columns for them.
+// hasDataNames reports whether a record already has columns for names that are data, as one that an
+// earlier release published can. Such a record keeps getting columns for new names.
 func (l *Level) hasDataNames() bool {
 	return slices.ContainsFunc(l.Fields, func(c *Column) bool { return content.IsData([]byte(c.Property)) || c.hasDataNames() })
 }
@@ -251,9 +251,8 @@ func (x *extender) newColumns(at place, names []string) (columns []*Column) {
 	return columns
 }
 
-// admit names fields and makes them the level's, as far as there is room:
-// older columns first, then the most used. It returns false, and admits none,
-// if they do not all fit in a record that can still become JSON.
+// admit names the fields and makes them the level's columns, as far as there is room. Existing columns come first, and then the new
+// ones with the most values. If they do not all fit in a record that can still become JSON, it admits none and returns false.
 func (x *extender) admit(at place, fields []*Column, seenAt func(*Column) *node) bool {
 	l := at.level
 	nameColumns(l, fields, at.record == nil)
@@ -277,7 +276,7 @@ func (x *extender) admit(at place, fields []*Column, seenAt func(*Column) *node)
 			return false
 		}
 		fields = slices.DeleteFunc(fields, func(c *Column) bool { return refused[c] })
-		nameColumns(l, fields, at.record == nil) // a refused twin frees its name
+		nameColumns(l, fields, at.record == nil) // a refused column frees its name for one that collided with it
 		l.Closed = true
 	}
 	x.room, l.Fields = room, fields

@@ -17,7 +17,7 @@ func ParseNames(parameter string, given []string) ([]string, error) {
 	all := strings.Join(given, ",")
 	if len(all) > MaxNamesBytes {
 		return nil, problem.BadParameter(parameter, fmt.Sprintf("the names are longer than %d bytes together", MaxNamesBytes),
-			"Name an embedded entity, and not each of its properties.")
+			"Use fewer names. An embedded entity's name covers all of its properties.")
 	}
 	var names []string
 	for name := range strings.FieldsFuncSeq(all, func(r rune) bool { return r == ',' || r == '|' || r == '\n' }) {
@@ -37,7 +37,8 @@ func ParseNames(parameter string, given []string) ([]string, error) {
 	return slices.Compact(names), nil
 }
 
-// An allowList has the paths that are allowed with all that is inside them (true), and the paths that lead to those (false).
+// An allowList maps each allowed path to true, which allows everything inside it
+// too. It maps the paths that lead to an allowed path to false.
 type allowList map[string]bool
 
 func newAllowList(list string) allowList {
@@ -78,7 +79,7 @@ func ancestry(path string) iter.Seq[string] {
 	}
 }
 
-// includedPaths leaves out the names of system columns, which every row has anyway.
+// includedPaths returns the paths in the include lists, without the names of system columns, which every row has anyway.
 func includedPaths(lists []string) (paths []string) {
 	for _, list := range lists {
 		paths = append(paths, strings.Split(list, ",")...)

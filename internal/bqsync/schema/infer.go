@@ -6,16 +6,16 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
-// The map rule: an embedded entity is a map, and becomes JSON, if it has more
-// than MaxRecordFields names, or more than mapNames of which the average value
-// has fewer than one in mapSparseness. A new one is also a map if a name in it is data.
+// The map rule decides when an embedded entity is used as a map, and so gets a JSON column. It is a map if it has more than
+// MaxRecordFields names. It is also one if it has more than mapNames names, and the average entity has fewer than one in
+// mapSparseness of them. An entity with no published column is a map too if one of its names is data, such as an email address.
 const (
 	MaxRecordFields = 1000
 	mapNames        = 64
 	mapSparseness   = 10
 )
 
-// isMap applies the map rule to n, which brings the count of names to names.
+// isMap applies the map rule to n. names is the number of names in all, including those that already have columns.
 func (n *node) isMap(names int) bool {
 	return n.crowded || names > MaxRecordFields ||
 		names > mapNames && n.members*mapSparseness < uint64(names)*uint64(n.votes[wire.Entity])
@@ -59,8 +59,8 @@ func (n *node) hasFields(depth int) bool {
 	return false
 }
 
-// newColumn returns a nameless column for a kind, or JSON if there is none or
-// it would nest too deep.
+// newColumn returns an unnamed column for a kind. The column is JSON if the kind
+// is wire.Null, or if a RECORD would be nested too deep.
 func newColumn(property string, kind wire.Kind, depth int) *Column {
 	c := &Column{Property: property, Type: bigquery.JSONFieldType, Provisional: true}
 	if kind == wire.Null || depth >= MaxDepth && kindTypes[kind].typ == bigquery.RecordFieldType {
@@ -70,9 +70,8 @@ func newColumn(property string, kind wire.Kind, depth int) *Column {
 	return c
 }
 
-// reshape makes the changes that c allows and that the values at n call for.
-// With unzipped set, parallel arrays reach c as arrays, because no column
-// above it can repeat.
+// reshape makes c REPEATED or widens it, if c allows that and the values at n need it. unzipped means
+// that no column above c can repeat, so that parallel arrays reach c as arrays.
 func (c *Column) reshape(n *node, unzipped bool) {
 	kind := c.Kind()
 	if kind == wire.Odd {

@@ -13,7 +13,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/pattern"
 )
 
-// BigQuery's limits on a column, and what has to fit beside a name in them.
+// BigQuery's limits on a column's name and description, and the room that a suffix or a label needs within them.
 const (
 	maxNameRunes  = 300
 	suffixRunes   = 7
@@ -27,13 +27,13 @@ const MaxPlainLabel = (maxQuotedName - 2) / 4
 
 const descriptionPrefix = "Datastore property "
 
-// BigQuery refuses columns that start with these, and renames _field_ ones.
+// BigQuery refuses column names that start with these prefixes, except for _field_, whose columns it renames.
 var forbiddenPrefixes = []string{
 	"_table_", "_file_", "_partition", "_row_timestamp", "__root__", "_colidentifier",
 	"_change_sequence_number", "_change_type", "_change_timestamp", "_field_",
 }
 
-// foldCase returns what a column name has in common with those it collides with.
+// foldCase returns the form of a column name that is equal for names which BigQuery treats as the same.
 func foldCase(name string) string { return pattern.Fold(name) }
 
 // legalName returns the name that a property gets if no other column has it.
@@ -148,8 +148,7 @@ func (c *Column) description() string {
 	return description
 }
 
-// parseDescription reads what description wrote, and returns what a user has
-// added after it as rest.
+// parseDescription is the inverse of description. rest is any text that a user has added at the end.
 func parseDescription(description string) (property string, form Form, rest string, ok bool) {
 	rest, ok = strings.CutPrefix(description, descriptionPrefix)
 	quoted, err := strconv.QuotedPrefix(rest)

@@ -12,7 +12,7 @@ import (
 
 type patterns struct {
 	words, expressions []pattern.Alternative
-	namesSuffix        bool // a word ends as the column of a property with a twin does
+	namesSuffix        bool // some word ends in the suffix that withSuffix gives a column whose name was taken
 }
 
 var twinSuffix = regexp.MustCompile(`(?i)_[0-9a-f]{6}\$?$`)
@@ -24,7 +24,7 @@ func CheckPatterns(parameter string, given []string) error {
 	}
 	for _, alternative := range pattern.Split(given...) {
 		if word, plain := pattern.Word(alternative); plain && reserved(word) {
-			return problem.BadParameter(parameter, fmt.Sprintf("%s is a system column, and every row has those", word),
+			return problem.BadParameter(parameter, fmt.Sprintf("%s is a system column, which this parameter cannot apply to", word),
 				`Name a property. To match the keys of embedded entities, write \.__key__$.`)
 		}
 	}
@@ -67,7 +67,7 @@ func (ps *patterns) matchWords(name string, visit visitor) bool {
 	if !ps.namesSuffix {
 		return false
 	}
-	// Only a word that spells the suffix out is tried on it: "face" must not match hex digits by chance.
+	// Only a word that includes the suffix is tried on the suffixed name. Otherwise "face" could match its hex digits by chance.
 	twin := foldCase(withSuffix(column, name, 0))
 	return tryAll(ps.words, twin, func(word string) bool { return twinSuffix.MatchString(word) && visit(word) })
 }
@@ -81,7 +81,8 @@ func tryAll(alternatives []pattern.Alternative, text string, visit visitor) bool
 	return false
 }
 
-// matchMember tries a name inside parent: each of its segments, each prefix of it, and each of those with parent's path.
+// matchMember tries the patterns on a name inside parent. It tries each segment of a dotted name,
+// each prefix of the name, and each prefix with parent's path before it.
 func (ps *patterns) matchMember(parent, name string, visit visitor) bool {
 	if ps.isEmpty() {
 		return false

@@ -12,7 +12,8 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/redact"
 )
 
-// This file keeps the protection that users put on columns with the values that it protects.
+// This file makes sure that the policy tags and masking rules which users put on a
+// column follow its values, to a column of a new type and to overflow.
 
 // Policies are the resource names of a column's policy tag and of its masking rules.
 type Policies []string
@@ -21,7 +22,7 @@ type Policies []string
 // no field for masking rules, so package warehouse lists them among the tags.
 func IsMask(name string) bool { return strings.Contains(name, "/dataPolicies/") }
 
-// PoliciesOf returns those of a field.
+// PoliciesOf returns a field's policies, sorted.
 func PoliciesOf(f *bigquery.FieldSchema) Policies {
 	if f.PolicyTags == nil || len(f.PolicyTags.Names) == 0 {
 		return nil
@@ -29,7 +30,7 @@ func PoliciesOf(f *bigquery.FieldSchema) Policies {
 	return slices.Sorted(slices.Values(f.PolicyTags.Names))
 }
 
-// Protect puts policies on a field or, since a record can have none, on those of its leaves that have none.
+// Protect puts policies on a field that has none. BigQuery allows none on a RECORD, so there they go on each leaf that has none.
 func Protect(f *bigquery.FieldSchema, policies Policies) {
 	for _, inner := range f.Schema {
 		Protect(inner, policies)
@@ -91,7 +92,8 @@ func (c *Column) inherit(was *Column) {
 	}
 }
 
-// protectedAndGone lists the protected columns that the level no longer has, to remember in case their properties return.
+// protectedAndGone lists the protected columns that the level does not have any
+// more. They are remembered in case their properties return.
 func (l Level) protectedAndGone() (gone []*Column) {
 	present, last := byLabel(l.Fields), byLabel(slices.Concat(l.Earlier, l.Former))
 	for _, label := range slices.Sorted(maps.Keys(last)) {
@@ -123,7 +125,7 @@ func (s *Schema) Protected() map[string]Policies {
 	return found
 }
 
-// PoliciesAt returns those of the column that holds the property at a dotted path.
+// PoliciesAt returns the policies of the column that holds the property at a dotted path.
 func (s *Schema) PoliciesAt(property string) Policies {
 	protected := s.Protected()
 	for path := range ancestry(property) {
@@ -134,8 +136,8 @@ func (s *Schema) PoliciesAt(property string) Policies {
 	return nil
 }
 
-// protectOverflow gives the overflow column the first policy tag, unless it has protection already.
-// A column has room for only one, and a masking rule is made for one type.
+// protectOverflow gives the overflow column the first policy tag that any column has, unless it is protected already. A
+// column can have only one tag. Masking rules are not copied, because each is made for one column type.
 func (s *Schema) protectOverflow() {
 	protected := s.Protected()
 	for _, path := range slices.Sorted(maps.Keys(protected)) {
@@ -158,7 +160,8 @@ func (s *Schema) Guarded() (paths []string) {
 	return paths
 }
 
-// Protection is equal for schemas that protect the same things in the same way, and empty if they protect nothing.
+// Protection returns a digest of the schema's policies, or "" if it has none. Schemas that
+// protect the same properties in the same way have the same digest.
 func (s *Schema) Protection() string {
 	protected := s.Protected()
 	if maps.Copy(protected, s.Top().System); len(protected) == 0 {
@@ -167,7 +170,8 @@ func (s *Schema) Protection() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", protected)))
 }
 
-// Unprotected returns a property that other protects, and that s has in a column without that protection, or "".
+// Unprotected returns a property that is protected in other, but whose column in
+// s lacks that protection. It returns "" if there is none.
 func (s *Schema) Unprotected(other *Schema) string {
 	ours, theirs := s.Protected(), other.Protected()
 	for _, property := range slices.Sorted(maps.Keys(theirs)) {

@@ -18,7 +18,7 @@ type Profile struct {
 
 	rules    *Rules
 	filter   *redact.Filter
-	probe    *redact.Filter // of a survey: it finds what rules could not look into
+	probe    *redact.Filter // set in a survey, to find the values that restrictions could not inspect
 	reader   *wire.Reader
 	root     node
 	matches  Matches
@@ -33,12 +33,12 @@ type node struct {
 	members uint64             // how many members the entities among them had
 	lone    wire.Kinds         // met outside an array
 	listed  wire.Kinds         // met in an array
-	spread  wire.Kinds         // met in parallel arrays that zip further up
+	spread  wire.Kinds         // met in parallel arrays, which become records at a higher level
 	hinted  wire.Kinds         // named by statistics
-	// crowded means that names were dropped: all of them, or at the root some.
+	// crowded means that names were dropped to bound the profile: some of them at the root, and all of them at any other node.
 	crowded  bool
 	keyed    bool // a name in it is data, such as an email address
-	exact    bool // the source has declared its integers wider than an INTEGER
+	exact    bool // the source declares integers here that can be too large for an INTEGER
 	children map[string]*node
 }
 
@@ -52,7 +52,8 @@ func NewProfile(r *Rules) *Profile {
 // A Member is a name inside a dotted path.
 type Member struct{ Parent, Name string }
 
-// NewSurvey returns a profile without rules that also lists Members, so that any rules can be tried on it later.
+// NewSurvey returns a survey, which is a profile that applies no rules and also
+// lists Members. Any rules can be tried on those later.
 func NewSurvey() *Profile {
 	const listed = 5000
 	p := new(Profile)
@@ -67,7 +68,7 @@ func NewSurvey() *Profile {
 	return p
 }
 
-// Members returns the first that a survey has met, inside strings and blobs too.
+// Members returns the first names that a survey has met, including those inside strings and blobs.
 func (p *Profile) Members() []Member { return p.members }
 
 // Observe adds an EntityResult message.

@@ -22,19 +22,19 @@ const MaxProfileBytes = 590_000
 const (
 	profileFormat = 1
 
-	// Bounds on a node's encoding: its name's length, four sets, its flags and its
-	// count of children; a count of votes; a count of members.
+	// Upper bounds on the size of a node's encoding. The base is its name's length, four sets of kinds, its flags
+	// and its number of children. Each count of votes, and the count of members, adds to that.
 	baseNodeBytes    = 2 + 4*2 + 1 + 3
 	voteBytes        = binary.MaxVarintLen32
 	memberBytes      = binary.MaxVarintLen64
 	typicalNodeBytes = baseNodeBytes + voteBytes
 	maxNodeBytes     = baseNodeBytes + int(wire.Array)*voteBytes + memberBytes
 
-	// Top-level names get half of a profile: more than a table has room for.
+	// Top-level names may take half of a profile, which is more names than a table has columns.
 	maxRootBytes = MaxProfileBytes / 2
 )
 
-var errBadProfile = errors.New("the profile is damaged, or a later release wrote it")
+var errBadProfile = errors.New("a stored profile of property types is damaged, or a later release of Kindsync wrote it")
 
 // bound trims p now and then, so that it never holds much more than its limit.
 func (p *Profile) bound() {
@@ -107,8 +107,8 @@ func (n *node) keepNames(room, overhead int) {
 	}
 }
 
-// shed drops the names under the node where n's weight fans out into shares
-// of at most small, which is where a map would be. It returns what that freed.
+// shed follows the children that weigh more than small, down to a node that has none. That node
+// is probably a map, so its names are dropped. It returns the weight freed.
 func (n *node) shed(small int) int {
 	for _, name := range slices.Sorted(maps.Keys(n.children)) {
 		if child := n.children[name]; child.weight() > small {
@@ -120,7 +120,7 @@ func (n *node) shed(small int) int {
 	return freed
 }
 
-// MarshalBinary returns p in little more than MaxProfileBytes at most.
+// MarshalBinary encodes p, trimmed so that it takes at most a little over MaxProfileBytes.
 func (p *Profile) MarshalBinary() ([]byte, error) {
 	return p.trimmed().append([]byte{profileFormat}), nil
 }

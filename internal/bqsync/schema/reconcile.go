@@ -40,7 +40,7 @@ func Reconcile(stored *Schema, actual bigquery.Schema) (*Schema, error) {
 
 func reconcile(stored Level, actual bigquery.Schema, depth int) Level {
 	known := byName(stored.Fields)
-	// Stored columns claim their properties first: a description can be copied.
+	// Stored columns claim their properties first, because a user can copy a description to another column.
 	columns, claimed := make([]*Column, len(actual)), make(map[string]bool)
 	kept := 0
 	for _, fromStored := range []bool{true, false} {
@@ -57,7 +57,7 @@ func reconcile(stored Level, actual bigquery.Schema, depth int) Level {
 			}
 		}
 	}
-	// A dropped column makes room.
+	// A level that was closed has room again if one of its columns has been dropped.
 	l := Level{Closed: stored.Closed && kept == len(stored.Fields)}
 	for i, c := range columns {
 		if c != nil {
@@ -85,7 +85,7 @@ func (l *Level) addForeign(f *bigquery.FieldSchema) {
 	}
 }
 
-// adopt returns the column that f is, or nil if rows cannot be written to it.
+// adopt returns the Column for a field of the real table, or nil if the field holds no known property or cannot be written to.
 func adopt(was *Column, f *bigquery.FieldSchema, depth int) *Column {
 	property, form, _, described := parseDescription(f.Description)
 	var inside Level
@@ -150,7 +150,7 @@ func (l Level) onto(actual bigquery.Schema) (fields bigquery.Schema) {
 			next = c.ontoField(f)
 			delete(pending, name)
 		} else if was := former[name]; was != nil {
-			// A record that is gone stays for the sake of a user's fields in it.
+			// A record that Kindsync does not need any more stays if a user has added fields to it.
 			if next.Schema = was.forgotten().onto(f.Schema); len(next.Schema) == 0 {
 				continue
 			}

@@ -7,9 +7,8 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
-// Recount returns s without the provisional columns whose type only the sample
-// favoured, for Extend to infer again. fits has how many values fitted each
-// provisional column, parents before their fields. p has every value that did not.
+// Recount returns s without the provisional columns whose type most values disagree with, so that Extend infers them again. fits has
+// the number of values that fitted each provisional column, with parents before their fields. p has every value that did not fit.
 func Recount(s *Schema, p *Profile, fits []int64) *Schema {
 	recounted := &Schema{s.Top().clone()}
 	fitsOf := map[*Column]int64{}
@@ -42,7 +41,7 @@ func (c *Column) isOutvoted(n node, fits int64, depth int) bool {
 		return false
 	}
 	if kind == wire.Double {
-		n.votes[wire.Integer] = 0 // they fitted
+		n.votes[wire.Integer] = 0 // integers fit a FLOAT column, so fits counts them already
 	}
 	n.votes[kind], n.lone = addVotes(0, uint32(min(fits, 1<<31))), n.lone|1<<kind
 	// The profile may have seen none of the entities that gave a record its fields.

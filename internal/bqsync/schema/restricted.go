@@ -7,11 +7,11 @@ import (
 	"cloud.google.com/go/bigquery"
 )
 
-// A Place is a column whose values have to be looked into.
+// A Place is a column whose values have to be inspected for restricted members.
 type Place struct {
 	Column     string   // the dotted path of column names
 	Properties []string // the name of each property on the way
-	// Screened means that only a string or a blob with a format of package content can hold anything restricted.
+	// Screened means that a value can hold something restricted only if package content recognizes its format.
 	Screened bool
 }
 
@@ -20,7 +20,7 @@ type Restricted struct {
 	Columns []string // none of their values may stay
 	Hashed  []string // only their hashes may stay
 	Places  []Place
-	Foreign []string // they are not known to hold a property, but their names match exclude or hash
+	Foreign []string // columns that a user added, whose names match exclude or hash
 }
 
 // Inspecting returns the rules for rows in which the given hash patterns have been applied already.
@@ -30,7 +30,7 @@ func (r *Rules) Inspecting(hashed []string) (_ *Rules, err error) {
 	return &inspecting, err
 }
 
-// Restricted returns the places in s that matter to r.
+// Restricted returns the columns of s that could hold something which r restricts.
 func (s *Schema) Restricted(r *Rules) (found Restricted) {
 	if r.Restricts() {
 		found.add(r, s.Top(), Place{})

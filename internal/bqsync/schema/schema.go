@@ -31,20 +31,22 @@ type Level struct {
 	Vacant []string `json:"vacant,omitempty"`
 	// Foreign lists the columns that a user added, whose names are taken.
 	Foreign []string `json:"foreign,omitempty"`
-	// Namesakes has the policies of foreign columns, by folded name. A property that would have had such a name gets them too.
+	// Namesakes has the policies of the foreign columns, by case-folded name. A property whose
+	// column would have had one of those names gets the same policies.
 	Namesakes map[string]Policies `json:"namesakes,omitempty"`
 	// Former lists columns that the table still has but that are being
 	// inferred afresh. Their properties get the same names again.
 	Former []*Column `json:"former,omitempty"`
-	// Earlier lists columns that the table no longer has. A property that returns gets their name and their policies again.
+	// Earlier lists columns that have been removed from the table. If their property
+	// returns, its column gets the same name and policies again.
 	Earlier []*Column `json:"earlier,omitempty"`
 	// Closed means that a limit was reached, and new properties go to overflow.
 	// Nothing at all changes inside a closed RECORD.
 	Closed bool `json:"closed,omitempty"`
 
-	// System has the policies of the system columns, at the top.
+	// System has the policies of the system columns. Only the top level has it.
 	System map[string]Policies `json:"system,omitempty"`
-	// lacksCreated marks the top of a staging table that format 1 made.
+	// lacksCreated marks a schema that was stored in format 1, whose staging table has no ColCreated.
 	lacksCreated bool
 }
 
@@ -61,7 +63,7 @@ type Column struct {
 	Level
 }
 
-// A Form says what a column's type does not.
+// A Form tells apart columns that have the same BigQuery type but hold different things.
 type Form string
 
 // The forms, as they appear in descriptions.
@@ -70,7 +72,7 @@ const (
 	FormPoint  Form = "geo point"    // a RECORD of PointLat and PointLong
 	FormRuled  Form = "by json rule" // JSON because the json rules match it
 	FormHashed Form = "hashed"       // a STRING because the hash rules match it
-	FormExact  Form = "exact"        // a NUMERIC for whole numbers that can pass an INTEGER
+	FormExact  Form = "exact"        // a NUMERIC for whole numbers that can be too large for an INTEGER
 )
 
 // The fields of a geo point.
@@ -111,7 +113,7 @@ func (c *Column) Kind() wire.Kind {
 	return wire.Odd
 }
 
-// Family returns the kinds of value that share a column with k.
+// Family returns the kinds of value that can share a column with k.
 func Family(k wire.Kind) wire.Kinds {
 	for _, family := range [...]wire.Kinds{1<<wire.Integer | 1<<wire.Double, 1<<wire.String | 1<<wire.KeyValue} {
 		if family.Has(k) {
@@ -173,7 +175,8 @@ func (s *Schema) TypeOf(property string) bigquery.FieldType {
 	return ""
 }
 
-// Timestamps lists the properties, dotted where they are nested, that have one TIMESTAMP for each row.
+// Timestamps lists the dotted paths of the properties whose column is a TIMESTAMP
+// that does not repeat, and is not inside a record that does.
 func (s *Schema) Timestamps() []string { return timestampsIn("", s.Top().Fields) }
 
 func timestampsIn(parent string, columns []*Column) (properties []string) {

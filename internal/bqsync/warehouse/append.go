@@ -22,7 +22,8 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 )
 
-// A connection outlives its task by this long: BigQuery counts short-lived ones against the quota for longer than they last.
+// idleLifetime is how long an unused connection is kept for the next task. BigQuery counts a
+// short-lived connection against the quota for longer than it lasts.
 const idleLifetime = 30 * time.Second
 
 // newTableDelay is how long the write API may take to learn of a table.
@@ -89,12 +90,12 @@ func (w *Warehouse) explainAppend(ctx context.Context, table bqname.Ref, err err
 	case codes.OK:
 		return nil
 	case codes.NotFound:
-		// A new table can be unknown to the write API for a minute, so only tables.get is believed.
+		// The write API can report a new table as not found for a minute, so only tables.get decides that it is gone.
 		if found, findErr := w.Find(ctx, table); findErr == nil && found == nil {
 			return problemOf("append rows", "notFound", "staging table "+table.String()+" is gone")
 		}
 	case codes.PermissionDenied:
-		// It may also say of a new table that permission is denied "or it may not exist".
+		// For a new table, the write API may also say that permission is denied "or it may not exist".
 		message := status.Convert(err).Message()
 		if strings.Contains(message, "may not exist") {
 			found, findErr := w.Find(ctx, table)

@@ -19,7 +19,7 @@ const (
 	serializedRowTag = 1<<3 | uint64(protowire.BytesType) // ProtoRows.serialized_rows
 )
 
-// largeRowBytes is the size from which a row is sent from where it lies. Copying a smaller one is cheaper than tracking it.
+// largeRowBytes is the size from which gRPC is given a row's own memory. Smaller rows are cheaper to copy into one buffer.
 const largeRowBytes = 4 << 10
 
 // An appendRequest is a marshalled AppendRowsRequest.
@@ -28,7 +28,7 @@ type appendRequest struct {
 	copied *[]byte // from buffers.Pool; it holds the small rows and every row's tag and length
 }
 
-// newAppendRequest takes a schema for the first request of a connection, and nil for the others.
+// newAppendRequest marshals a request. schema is set for the first request of a connection, and nil for the others.
 func newAppendRequest(stream string, schema *storagepb.ProtoSchema, rows [][]byte) (*appendRequest, error) {
 	rowsSize, largeSize := 0, 0
 	for _, row := range rows {
@@ -66,7 +66,8 @@ func appendFieldHead(dst []byte, tag uint64, size int) []byte {
 	return protowire.AppendVarint(append(dst, byte(tag)), uint64(size))
 }
 
-// recycle is only for a request that BigQuery has acknowledged. After a failure, gRPC may still be sending it.
+// recycle returns the request's buffer to the pool. Call it only once BigQuery has
+// acknowledged the request: after a failure, gRPC may still be sending it.
 func (r *appendRequest) recycle() { buffers.Pool.Put(r.copied) }
 
 // appendCodec sends an appendRequest as it is, and decodes replies as usual.

@@ -14,8 +14,8 @@ import (
 // ErrMalformed reports bytes that Datastore cannot have sent.
 var ErrMalformed = errors.New("malformed entity data")
 
-// The low bits of a tag. A known field number with another wire type is an
-// unknown field, so readers switch on whole tags.
+// The wire types, which are the low bits of a tag. Protobuf treats a known field number with
+// another wire type as an unknown field, so readers switch on whole tags.
 const (
 	varint    = uint64(protowire.VarintType)
 	fixed64   = uint64(protowire.Fixed64Type)
@@ -25,7 +25,7 @@ const (
 // A cursor steps through the fields of one message.
 type cursor struct {
 	msg      []byte
-	from, at int    // bound the current field's content
+	from, at int    // the bounds of the current field's content
 	tag, num uint64 // num is the content of a varint or fixed64 field
 	broken   bool
 }
@@ -63,7 +63,7 @@ func (c *cursor) step() bool {
 	return true
 }
 
-// nextShort is a quicker next for a field that shortField reads. It stays put at any other.
+// nextShort is a quicker next for a field that shortField can read. At any other field it returns false and does not move.
 func (c *cursor) nextShort(tag byte) bool {
 	from, end := shortField(c.msg, c.at, tag)
 	if end > len(c.msg) {

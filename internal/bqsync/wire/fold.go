@@ -6,9 +6,8 @@ type group struct {
 	dotted int    // how many others there are
 }
 
-// Members returns an entity's members, with dotted names gathered by their
-// first segment into Folded records, one level at a time. Where a plain name
-// and dotted ones claim one place, the plain one wins and all are Clashed.
+// Members returns an entity's members. Dotted names that share a first segment become one Folded record, whose own members a further
+// call folds. If a plain name and dotted names have the same path, the plain one wins and all of them are flagged Clashed.
 func (r *Reader) Members(entity *Value) []Value {
 	if !entity.Is(dotted) {
 		return entity.Items
@@ -60,7 +59,7 @@ func (r *Reader) fold(members []Value) []Value {
 	return out
 }
 
-// add puts a copy of m into the room that record has for it.
+// add appends a copy of m, under another name, to the record's Items. Their capacity must have room for it.
 func (record *Value) add(m *Value, name *Name, flags Flags) {
 	n := len(record.Items)
 	record.Items = record.Items[:n+1]
@@ -74,7 +73,7 @@ func (record *Value) add(m *Value, name *Name, flags Flags) {
 	}
 }
 
-// classify decides what a Folded record stands for.
+// classify sets the Kind of a Folded record from its members: Null if all are empty, and a Parallel Entity if all are arrays.
 func (record *Value) classify() {
 	empty, arrays := true, true
 	for i := range record.Items {
@@ -86,7 +85,7 @@ func (record *Value) classify() {
 	case empty:
 		record.Kind = Null
 	case arrays:
-		record.Kind = Odd // as [null] is, unless an element says more
+		record.Kind = Odd // like an array of nulls, unless some element has a type
 		for i := range record.Items {
 			if record.Items[i].Kinds()&^(1<<Null) != 0 {
 				record.Kind = Entity
@@ -97,8 +96,8 @@ func (record *Value) classify() {
 	}
 }
 
-// settle replaces record with the plain member that claims its place. If that
-// is an entity, it takes in the record's members that it lacks.
+// settle resolves a clash between a folded record and a plain member of the same name. The plain member
+// wins. If it is an entity, it also gains those of the record's members that it lacks.
 func (r *Reader) settle(record, plain *Value) {
 	r.markClashed(plain.Top)
 	for i := range record.Items {
@@ -130,9 +129,8 @@ func (r *Reader) markClashed(top int32) {
 	r.Root.Items[top].Flags |= Clashed
 }
 
-// Elements returns what a repeated column would hold of v: an array's
-// elements, or the records that Parallel arrays zip into. It returns nil for
-// a lone value.
+// Elements returns the values that v would put in a REPEATED column: the elements of an array, or one
+// record for each position in Parallel arrays. It returns nil for a single value.
 func (r *Reader) Elements(v *Value) []Value {
 	switch {
 	case v.Kind == Array:
@@ -170,9 +168,9 @@ func (r *Reader) zip(parallel *Value) []Value {
 	return records
 }
 
-// markClashes finds parallel arrays such as "a.b" and "a.b.c" that take turns
-// to fill one place: once zipped, nothing shows which element came from which.
-// An array of nulls is no rival, since NDB writes one beside nested records.
+// markClashes flags parallel arrays such as "a.b" and "a.b.c", which fill the same field at different
+// positions. Once they are zipped into records, nothing shows which array an element came from. An array
+// of nulls does not clash, since NDB writes one beside nested records.
 func (r *Reader) markClashes(parallel *Value) {
 	filled := r.values.take(len(parallel.Items))[:0]
 	for i := range parallel.Items {
@@ -188,9 +186,8 @@ func (r *Reader) markClashes(parallel *Value) {
 	}
 }
 
-// HasTyped reports whether anything in v has a column type of its own, as an
-// entity does if it is depth levels down. An entity without such content
-// cannot be a RECORD, which needs a field.
+// HasTyped reports whether v holds any value that has a column type. An entity that is depth levels down counts as such a value,
+// because it becomes JSON. An entity with no such value cannot be a RECORD, which needs at least one field.
 func (r *Reader) HasTyped(v *Value, depth int) bool {
 	if kinds := v.Kinds() & Typed; kinds != 1<<Entity || depth <= 1 {
 		return kinds != 0

@@ -9,9 +9,9 @@ import (
 // keepInflated is how much buffer a Reader keeps between entities.
 const keepInflated = 2 << 20
 
-// Inflate replaces the entity's zlib blobs with their content. One that is
-// broken, or too large alone, stays as stored. If the others are too large
-// together they all stay, so that the order on the wire decides nothing.
+// Inflate replaces the entity's zlib blobs with their content. A blob that is broken, or that inflates
+// past the limit, stays as stored. If the other blobs pass the limit together, they all stay as stored,
+// so that the result does not depend on the order of the properties.
 func (r *Reader) Inflate() {
 	if len(r.compressed) == 0 {
 		return

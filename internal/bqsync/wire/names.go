@@ -9,8 +9,8 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/wordwise"
 )
 
-// A Reader forgets its names once it has this many, or this much text, so that
-// entities used as maps cannot grow it without end.
+// A Reader forgets its names once it has this many, or this much text. Otherwise,
+// entities that are used as maps would make it grow without limit.
 const (
 	maxNames    = 1 << 14
 	maxNameText = 1 << 20
@@ -24,10 +24,10 @@ type Name struct {
 	Slot  int32
 	Notes uint8
 
-	index int32  // scratch, valid for the pass that stamp names
-	stamp uint64 // the last pass that met this name
+	index int32  // the name's position among the records that fold is making
+	stamp uint64 // the last pass over an entity's members that met this name
 
-	// What the Reader has found in the entity that stamp names.
+	// These describe the property in the entity that was being read during the pass in stamp.
 	valueFrom, valueEnd int
 	links               [2]*Name
 
@@ -44,7 +44,7 @@ type Name struct {
 	judged, isData bool
 }
 
-// The two lists that a name is in.
+// The indexes of Name.links. Each is one linked list that the name belongs to.
 const (
 	bySibling = iota // its parent's children
 	byArrival        // the properties of one entity
@@ -58,8 +58,7 @@ func (n *Name) adopt(name *Name) bool {
 	return name.isChild
 }
 
-// Dotted reports whether name stands for a path: it has dots, and something on
-// both sides of each.
+// Dotted reports whether name stands for a path, which means that it has dots and that no segment is empty.
 func Dotted(name []byte) bool {
 	return bytes.IndexByte(name, '.') > 0 && name[len(name)-1] != '.' && !bytes.Contains(name, []byte(".."))
 }
@@ -123,8 +122,7 @@ func (t *nameTable) tidy() {
 	}
 }
 
-// intern returns the name text under parent. With shared set, text is already
-// in the table's memory.
+// intern returns the one Name that has this text and parent. It copies the text, unless shared says that the text will not change.
 func (t *nameTable) intern(parent *Name, text []byte, shared bool) *Name {
 	prefix := wordwise.PrefixOf(text)
 	hash := prefix.Hash(text) + parent.hash*31
@@ -175,8 +173,8 @@ func (t *nameTable) split(n *Name) (head, rest *Name) {
 	return n.head, n.rest
 }
 
-// last returns n's last segment, so that what is under "a.b" has the same
-// names as what is under b in a.
+// last returns n's last segment. That gives the members of a property "a.b" the
+// same Names as the members of b inside an embedded entity a.
 func (t *nameTable) last(n *Name) *Name {
 	for n.dotted {
 		_, n = t.split(n)

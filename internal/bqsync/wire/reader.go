@@ -25,11 +25,11 @@ const (
 // maxSparseness is how many names a Reader searches through, at most, for each property that it finds.
 const maxSparseness = 4
 
-// keepValues is how many Values' memory a Reader keeps between entities.
+// keepValues is the largest number of Values whose memory a Reader keeps for the next entity.
 const keepValues = 1 << 15
 
-// errRepeated reports a field or name that occurs twice. Protobuf then merges
-// or replaces, which is left to the library: Datastore never writes this.
+// errRepeated reports a field or a name that occurs twice. Datastore never writes
+// that, so Read leaves it to the protobuf library to merge the two.
 var errRepeated = errors.New("repeated field")
 
 // A Reader reads one entity after another, allocating nothing once it has met
@@ -77,9 +77,9 @@ func (r *Reader) Read(entityResult []byte) error {
 	return r.readResult(merged)
 }
 
-// errOutOfBounds reports a sound message whose content Datastore does not
-// allow. A later field may yet replace that content.
-var errOutOfBounds = fmt.Errorf("%w: a timestamp or the nesting is out of bounds", ErrMalformed)
+// errOutOfBounds reports a well-formed message whose content Datastore does not allow. Read retries
+// with the protobuf library, because a later field may replace that content.
+var errOutOfBounds = fmt.Errorf("%w: a timestamp is outside the years 1 to 9999, or values are nested too deep", ErrMalformed)
 
 func (r *Reader) readResult(msg []byte) error {
 	r.names.tidy()
@@ -135,20 +135,21 @@ func (m *Moment) read(msg []byte) (err error) {
 	return err
 }
 
-// ReadInside reads an Entity message that the blob or string v of the entity at hand holds, as if it were embedded in v's place.
+// ReadInside reads an Entity message that is serialized inside v, a blob or a string of the current
+// entity. The result is what an embedded entity in v's place would have given.
 func (r *Reader) ReadInside(v *Value, entity []byte) (*Value, error) {
 	inside := &r.values.take(1)[0]
 	*inside, r.top = Value{Name: v.Name, Top: v.Top, Kind: Entity, Stored: Entity}, v.Top
 	return inside, r.readNested(inside, entity, 1)
 }
 
-// ReadScalar reads a Value message that is not an entity or an array, apart from any entity.
+// ReadScalar reads a single Value message, which must not be an entity or an array.
 func (r *Reader) ReadScalar(v *Value, msg []byte) error {
 	r.compressed = r.compressed[:0]
 	return r.readValue(v, msg, nil, 0)
 }
 
-// readEntity reads the properties in the order of parent's children, whatever order they arrive in. Their types then
+// readEntity reads the properties in the order of parent's list of children, whatever order they arrive in. Their types then
 // follow the same sequence in each entity, so the CPU predicts the branches that read and encode them.
 func (r *Reader) readEntity(v *Value, msg []byte, parent *Name, depth int) error {
 	r.pass++
@@ -157,7 +158,7 @@ func (r *Reader) readEntity(v *Value, msg []byte, parent *Name, depth int) error
 	if err != nil {
 		return err
 	}
-	// An entity that is used as a map has few of the names met so far, and searching them all would cost too much.
+	// An entity that is used as a map has only a few of the names in that list, so it is read in its own order.
 	order := byArrival
 	if int(parent.children) <= maxSparseness*count {
 		name, order = parent.lastChild, bySibling
@@ -184,7 +185,8 @@ func (r *Reader) readEntity(v *Value, msg []byte, parent *Name, depth int) error
 	return nil
 }
 
-// findProperties gives v its key. It stamps the name of each property, notes there where its value lies, and links it to the one before.
+// findProperties sets v's key and finds its properties without reading their values. It stamps each property's name,
+// records there where the value lies, and links the name to the previous one. It returns the last name.
 func (r *Reader) findProperties(v *Value, msg []byte, parent *Name) (last *Name, count int, err error) {
 	for at := 0; at < len(msg); {
 		text, valueFrom, end := usualEntry(msg, at)
@@ -268,8 +270,8 @@ func anyEntry(msg []byte, at int) (name []byte, valueFrom, valueEnd int, err err
 	return name, valueFrom, valueEnd, c.err()
 }
 
-// readPlain reads the commonest Value messages: one short string or one number, and nothing else.
-// It reports false, having changed nothing, for any other.
+// readPlain reads the commonest Value messages, which have one string, number, boolean or timestamp
+// and no other field. For any other message it reports false and changes nothing.
 func (v *Value) readPlain(msg []byte) bool {
 	if len(msg) < 2 {
 		return false

@@ -13,7 +13,7 @@ type Fields struct {
 	start int
 }
 
-// FieldsOf returns the place before a message's first field.
+// FieldsOf returns a Fields that stands before the message's first field.
 func FieldsOf(msg []byte) Fields { return Fields{c: cursor{msg: msg}} }
 
 // Next moves to the next field. It returns false at the end of the message, and at a fault.

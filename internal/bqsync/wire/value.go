@@ -66,7 +66,7 @@ type Value struct {
 	Flags   Flags
 }
 
-// Flags are facts about a Value.
+// Flags say how a Value was stored, and what the Reader has done to it.
 type Flags uint16
 
 const (
@@ -123,7 +123,7 @@ func (v *Value) InRange() bool {
 // An arena hands out slices that stay in place until reset.
 type arena[T any] struct{ chunk []T }
 
-// take returns n items, which may hold leftovers.
+// take returns n items, which it does not clear.
 func (a *arena[T]) take(n int) []T {
 	used := len(a.chunk)
 	if cap(a.chunk)-used < n {
@@ -133,7 +133,7 @@ func (a *arena[T]) take(n int) []T {
 	return a.chunk[used : used+n : used+n]
 }
 
-// reset reuses the memory, unless an outsize entity grew it past keep items.
+// reset makes the memory available again. It lets the memory go if a very large entity has grown it past keep items.
 func (a *arena[T]) reset(keep int) {
 	if cap(a.chunk) > keep {
 		a.chunk = nil

@@ -12,7 +12,7 @@ import (
 // The sizes of varints follow no pattern, so a loop over their bytes ends in a mispredicted
 // branch. These functions handle eight bytes at once, and leave longer varints to the library.
 
-// consumeVarint is protowire.ConsumeVarint.
+// consumeVarint does what protowire.ConsumeVarint does. It may load bytes from b's spare capacity, and ignores them.
 func consumeVarint(b []byte) (x uint64, size int) {
 	if cap(b) < 8 {
 		return protowire.ConsumeVarint(b)

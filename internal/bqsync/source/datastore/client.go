@@ -30,7 +30,8 @@ import (
 const (
 	callTimeout  = 70 * time.Second // Datastore itself gives up at 60 s
 	callAttempts = 6
-	// A worker holds two pages and its rows. A page is about 4 MB, but that is no promise, so a larger one is asked for again in halves.
+	// A worker holds two pages and their rows within config.SlotBytes. Datastore's pages are about 4 MB at most,
+	// but it does not promise that, so a reply over this limit is asked for again in halves.
 	maxReplyBytes = config.SlotBytes / 4
 )
 
@@ -57,7 +58,7 @@ func (c *Client) Open(database, kind string) (source.Reader, error) {
 	return c.Reader(database, kind), nil
 }
 
-// Reader returns a reader of the current state. With no kind, it serves only for what concerns the whole database.
+// Reader returns a reader of the current state. If kind is empty, the reader can only answer questions about the whole database.
 func (c *Client) Reader(database, kind string) *Reader {
 	return &Reader{client: c, database: database, kind: kind, billed: new(atomic.Int64)}
 }
@@ -84,7 +85,7 @@ func (r *Reader) Now(ctx context.Context) (time.Time, error) {
 	defer page.Release()
 	if page.info.GetReadTime() == nil {
 		return time.Time{}, problem.New(problem.Permanent, "Datastore's reply has no read time",
-			"Snapshots need Firestore in Datastore mode; the legacy emulator has none.")
+			"Kindsync reads a snapshot, which needs Firestore in Datastore mode. The legacy Datastore emulator cannot give one.")
 	}
 	return page.info.GetReadTime().AsTime(), nil
 }
@@ -151,17 +152,18 @@ func worthRetrying(method string, err error) bool {
 	case codes.Unavailable, codes.Aborted, codes.Internal, codes.ResourceExhausted:
 		return !isTooLarge(err)
 	case codes.DeadlineExceeded:
-		return method != datastorepb.Datastore_RunAggregationQuery_FullMethodName // a count that timed out will again
+		return method != datastorepb.Datastore_RunAggregationQuery_FullMethodName // a count that has timed out would time out again
 	}
 	return false
 }
 
-// isTooLarge reports whether gRPC refused a reply of more than maxReplyBytes. Only the text tells that from a quota.
+// isTooLarge reports whether gRPC refused a reply of more than maxReplyBytes. A quota
+// error has the same code, so only the message tells them apart.
 func isTooLarge(err error) bool {
 	return status.Code(err) == codes.ResourceExhausted && strings.Contains(status.Convert(err).Message(), "larger than max")
 }
 
-// explain sorts an error into expired, permanent or transient.
+// explain turns an error that a retry cannot fix into a problem or source.ErrReadTimeExpired. It only wraps any other.
 func (r *Reader) explain(ctx context.Context, err error) error {
 	switch status.Code(err) {
 	case codes.PermissionDenied:
@@ -181,13 +183,13 @@ func (r *Reader) explain(ctx context.Context, err error) error {
 			return cause
 		}
 		return problem.New(problem.Permanent, "Datastore cannot run the query: "+status.Convert(err).Message(),
-			"Kindsync needs only built-in indexes. Check that the database is in Datastore mode and that they are not turned off.")
+			"Kindsync needs only built-in indexes. Check that the database is in Datastore mode, and that its built-in indexes are not turned off.")
 	}
 	return fmt.Errorf("read Datastore: %w", err)
 }
 
-// checkSnapshot tells an expired read time from a missing index or a bad query,
-// which share its codes, by making a query that has nothing else wrong with it.
+// checkSnapshot returns source.ErrReadTimeExpired if the read time has expired. A missing index and a bad query
+// have the same status codes, so it makes a trivial query that can fail for no other reason.
 func (r *Reader) checkSnapshot(ctx context.Context) error {
 	if r.readTime.IsZero() {
 		return nil

@@ -21,5 +21,5 @@ func KeyOfEvent(data []byte) (*datastorepb.Key, error) {
 			return key, err
 		}
 	}
-	return nil, errors.New("it names no entity")
+	return nil, errors.New("the event has no entity key")
 }

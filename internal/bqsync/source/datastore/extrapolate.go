@@ -15,7 +15,8 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/source"
 )
 
-// probesAtOnce trades billed reads for round trips in the search for a span's end.
+// probesAtOnce is how many distances are probed in parallel in the search for a span's
+// end. More probes cost more billed reads, but fewer round trips.
 const probesAtOnce = 6
 
 // Cuts implements source.Reader.
@@ -45,16 +46,16 @@ func (r *Reader) Ahead(left source.Part, cuts []string) []string {
 	})
 }
 
-// extrapolate returns keys that cut what is left of a span into at most parts
-// pieces, for when __scatter__ gave no good ones. The keys read so far, from
-// first to within.After, set the scale: no piece is meant to be smaller than
-// that. The points need not exist, and a poor one costs only time.
+// extrapolate returns keys that cut the rest of a span into at most parts pieces. It is for spans that
+// __scatter__ did not divide well. No piece is meant to be smaller than the keys read so far, from first to
+// within.After. The keys need not exist, and a poor choice costs only time.
 func (r *Reader) extrapolate(ctx context.Context, within span, first *datastorepb.Key, parts int) ([]*datastorepb.Key, error) {
 	line, ok := lineThrough(first, within.After)
 	if !ok {
 		return nil, nil
 	}
-	// Descending key order needs an index, so the end is found by asking what lies beyond growing distances.
+	// A query in descending key order would need an index. The span's end is found instead by asking
+	// whether any entity lies beyond each of a series of growing distances.
 	var distances []float64
 	for d := line.stride; len(within.inside(line.keysAt(d))) > 0; d *= 2 {
 		distances = append(distances, d)

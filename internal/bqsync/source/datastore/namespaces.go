@@ -15,7 +15,7 @@ import (
 
 const (
 	namespaceKind = "__namespace__"
-	// Datastore takes about as long for each namespace as for a query, so a long list is read in pieces, side by side.
+	// Datastore takes about as long to list one namespace as to run a query, so a long list is read in parallel pieces.
 	namespaceListers  = 48
 	namespacesPerCall = 200
 )

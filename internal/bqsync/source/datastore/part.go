@@ -22,7 +22,7 @@ type cursor struct {
 	Query []byte `json:"cursor,omitempty"`
 }
 
-// A place is a part, decoded.
+// A place is a source.Part with its cursor and keys decoded.
 type place struct {
 	part source.Part
 	cursor
@@ -44,7 +44,7 @@ func placeOf(part source.Part) (p place, err error) {
 	return p, err
 }
 
-// over returns a place with p's content, over another span.
+// over returns a place that reads the same content as p from another span.
 func (p place) over(s span) place {
 	return place{part: source.Part{Content: p.part.Content, Stamp: p.part.Stamp}, span: s}
 }

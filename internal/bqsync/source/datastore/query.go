@@ -78,9 +78,9 @@ func (r *Reader) tryQuery(ctx context.Context, namespace string, q *datastorepb.
 	if err != nil {
 		return batch{}, err
 	}
-	// Taking a reply that says nothing for the end of the kind would delete rows.
+	// If such a reply were taken for the end of the kind, the run would delete the rows of the unread entities.
 	if page.info.GetMoreResults() == datastorepb.QueryResultBatch_MORE_RESULTS_TYPE_UNSPECIFIED {
-		return batch{}, errors.New("the reply does not say whether more results follow")
+		return batch{}, errors.New("a reply from Datastore does not say whether more results follow")
 	}
 	if len(q.Projection) > 0 {
 		r.billed.Add(1)
@@ -98,8 +98,8 @@ func (r *Reader) runQuery(ctx context.Context, namespace string, q *datastorepb.
 	return page, nil
 }
 
-// last reports whether nothing follows the page. "More after the limit" is
-// often false, but it is believed until a page comes back empty.
+// last reports whether no page follows this one. Datastore often says
+// MORE_RESULTS_AFTER_LIMIT when there are none, so only an empty page ends such a scan.
 func (p batch) last() bool {
 	switch p.info.GetMoreResults() {
 	case datastorepb.QueryResultBatch_NO_MORE_RESULTS:

@@ -42,7 +42,7 @@ type scan struct {
 	span      *span // what is left of a scan in key order
 	done      bool
 	restarted bool
-	fits      int // a number of results that is not too large for a reply, or 0 if any has been
+	fits      int // the limit to use since a reply was too large, or 0 if none has been
 }
 
 func (r *Reader) newScan(namespace string, q *datastorepb.Query) *scan {
@@ -76,7 +76,7 @@ func (s *scan) next(ctx context.Context, limit int) (batch, error) {
 		return s.next(ctx, limit)
 	}
 	if status.Code(err) == codes.InvalidArgument && s.query.StartCursor != nil {
-		// A release of Datastore may invalidate cursors. Key order can do without; other orders start again.
+		// A release of Datastore may invalidate cursors. A scan in key order goes on from its last key, and any other scan starts again.
 		s.query.StartCursor, s.restarted = nil, s.span == nil
 		if s.span != nil {
 			s.reader.within(*s.span, s.query)
@@ -89,7 +89,7 @@ func (s *scan) next(ctx context.Context, limit int) (batch, error) {
 	if s.span != nil && len(page.Entities) > 0 {
 		last, err := keyAt(page.Entities[len(page.Entities)-1], resultEntityField, entityKeyField)
 		if last == nil || err != nil {
-			return batch{}, errors.Join(errors.New("an entity has no readable key"), err)
+			return batch{}, errors.Join(errors.New("an entity in Datastore's reply has no readable key"), err)
 		}
 		s.span.After = last
 	}

@@ -24,7 +24,8 @@ const (
 	namespacesPerPart = 1000
 )
 
-// Split implements source.Reader. With more parts than workers it only shares them out: a large one is cut as it is read.
+// Split implements source.Reader. If there are more parts than workers, it only groups
+// them. A part that turns out to be large is cut while it is being read.
 func (r *Reader) Split(ctx context.Context, parts []source.Part, workers int) (d source.Division, err error) {
 	places := make([]place, len(parts))
 	for i, part := range parts {
@@ -87,7 +88,7 @@ func shareOut(places []place, workers int) (shared []place) {
 func (r *Reader) scatter(ctx context.Context, namespace string, limit int) ([]*datastorepb.Key, error) {
 	entities, err := r.collect(ctx, namespace, ordered(r.keysQuery(), "__scatter__"), limit)
 	if problem.From(err) != nil {
-		return nil, nil // __scatter__ is undocumented; without it ranges split as they run
+		return nil, nil // __scatter__ is undocumented, and without it the ranges are still split as they run
 	}
 	keys := make([]*datastorepb.Key, len(entities))
 	for i, entity := range entities {
@@ -115,9 +116,8 @@ func (s span) cut(points []*datastorepb.Key) []span {
 	return spans
 }
 
-// splitIndex cuts a property's index about as finely as the keys are cut. A key
-// range on that index would need a composite one, so it is cut by value, at the
-// values of the entities where the ranges of keys meet.
+// splitIndex divides a property's index into about as many pieces as byKey has. Filtering that index by key would need a composite
+// index, so it is cut by value instead. The values are those of the entities at the boundaries of the key ranges.
 func (r *Reader) splitIndex(ctx context.Context, byKey []place) (places []place, err error) {
 	meetings := map[string][]*datastorepb.Key{}
 	for _, p := range byKey {

@@ -14,7 +14,7 @@ import (
 // maxStatistics bounds what is read of one statistics kind.
 const maxStatistics = 5000
 
-// A Statistic is one of Datastore's own, which are up to two days old and often absent.
+// A Statistic is an entry in Datastore's built-in statistics, which are up to two days old and often absent.
 type Statistic struct {
 	Kind, Property, PropertyType string
 	Count, Bytes                 int64
