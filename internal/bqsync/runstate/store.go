@@ -4,19 +4,17 @@
 package runstate
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"cloud.google.com/go/datastore"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kindsync/kindsync/internal/kv"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -74,15 +72,11 @@ func (e *entity[R]) Save() ([]datastore.Property, error) {
 	}
 	name := "JSON"
 	if len(body) > compressAbove {
-		var compressed bytes.Buffer
-		w := gzip.NewWriter(&compressed)
-		if _, err := w.Write(body); err != nil {
+		compressed := kv.KV{Value: body}
+		if err := compressed.Compress(); err != nil {
 			return nil, err
 		}
-		if err := w.Close(); err != nil {
-			return nil, err
-		}
-		name, body = "GzipJSON", compressed.Bytes()
+		name, body = "GzipJSON", compressed.Value
 	}
 	return append(e.record.indexed(),
 		datastore.Property{Name: "Version", Value: int64(FormatVersion), NoIndex: true},
@@ -102,14 +96,12 @@ func (e *entity[R]) Load(properties []datastore.Property) error {
 		case "JSON":
 			body, _ = p.Value.([]byte)
 		case "GzipJSON":
-			compressed, _ := p.Value.([]byte)
-			r, err := gzip.NewReader(bytes.NewReader(compressed))
-			if err != nil {
+			var stored kv.KV
+			stored.Value, _ = p.Value.([]byte)
+			if err := stored.Decompress(); err != nil {
 				return err
 			}
-			if body, err = io.ReadAll(r); err != nil {
-				return err
-			}
+			body = stored.Value
 		}
 	}
 	if err := json.Unmarshal(body, &e.record); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"cloud.google.com/go/bigquery"
 
+	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
 
@@ -40,7 +41,7 @@ func sameFields(a, b bigquery.Schema) bool {
 }
 
 func widens(from, to *bigquery.FieldSchema) bool {
-	return from.Type == bigquery.IntegerFieldType && to.Type == bigquery.FloatFieldType
+	return schema.Widens(from.Type, to.Type)
 }
 
 func convertible(from, to *bigquery.FieldSchema) bool {
