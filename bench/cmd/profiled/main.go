@@ -14,6 +14,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/app"
 	"github.com/kindsync/kindsync/internal/config"
+	"github.com/kindsync/kindsync/internal/gcpace"
 	"github.com/kindsync/kindsync/internal/logging"
 )
 
@@ -43,6 +44,7 @@ func serve() error {
 		return err
 	}
 	slog.SetDefault(logging.New(os.Stderr, c.Project))
+	gcpace.Start()
 	service, err := app.New(ctx, c, app.Options{})
 	if err != nil {
 		return err
