@@ -1,5 +1,5 @@
-// Package admit decides whether a request is accepted, and stores those that are.
-// A request that it refuses has stored no setting and started nothing.
+// Package admit checks requests, estimates their cost, and stores the accepted ones as runs. A refused request stores no setting and starts
+// no run.
 package admit
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// A Launcher sets an accepted run going, and can end it.
+// A Launcher starts and cancels accepted runs.
 type Launcher interface {
 	Launch(ctx context.Context, run *runstate.Run) error
 	Cancel(ctx context.Context, id string) (*runstate.Run, error)
@@ -34,11 +34,11 @@ type Gate struct {
 	Records   *kv.Store // for idempotency keys
 	Warehouse *warehouse.Warehouse
 	Queues    *queue.Queues
-	Slots     *parallel.Slots // for samples
+	Slots     *parallel.Slots // limits how many samples are read at once
 	Runs      Launcher
 }
 
-// Submit starts a run with the given ID for one table, or returns the run that already stands for the request.
+// Submit starts a run with the given ID for one table. If the request joins an identical earlier one, Submit returns that run instead.
 func (g *Gate) Submit(ctx context.Context, request plan.Request, id string) (*runstate.Run, error) {
 	c, err := g.checkRun(ctx, request, false)
 	if err != nil {
@@ -49,7 +49,8 @@ func (g *Gate) Submit(ctx context.Context, request plan.Request, id string) (*ru
 	})
 }
 
-// SubmitScheduled is Submit for the sweep. claim sees the table's record in the transaction that accepts the run, and may refuse it.
+// SubmitScheduled is Submit for a run that the sweep starts. then lists the turns that follow it in its lane. claim is called with the
+// table's record inside the transaction that accepts the run, and may refuse the run.
 func (g *Gate) SubmitScheduled(ctx context.Context, request plan.Request, then []runstate.Turn, claim func(*table.Table) error) error {
 	c, err := g.checkRun(ctx, request, false)
 	if err != nil {
@@ -68,7 +69,7 @@ func (g *Gate) SubmitScheduled(ctx context.Context, request plan.Request, then [
 	return err
 }
 
-// SubmitFlush starts a run that applies a table's events. It gives no settings, so it needs no checks.
+// SubmitFlush starts a flush of a table's changed keys. A flush changes no settings, so it skips the usual checks.
 func (g *Gate) SubmitFlush(ctx context.Context, t table.Table) error {
 	request := plan.Flush(t)
 	intended := plan.Intend(plan.Input{Request: request, Table: t, Traits: g.Sources[t.Source.System].Traits()})
@@ -81,19 +82,19 @@ func (g *Gate) SubmitFlush(ctx context.Context, t table.Table) error {
 		})
 	})
 	if problem.Is(err, problem.NotFound) {
-		return nil // it was forgotten meanwhile
+		return nil // the table was forgotten meanwhile
 	}
 	return err
 }
 
-// SubmitParent starts a run over every kind, for a request that CheckDataset has passed.
+// SubmitParent starts the parent run of a kind=* request that has passed CheckDataset.
 func (g *Gate) SubmitParent(ctx context.Context, d *Dataset, id string) (*runstate.Run, error) {
 	return g.accept(ctx, func(ctx context.Context) (*runstate.Run, error) {
 		return g.State.AcceptParent(ctx, g.propose(id, d.Request, d.Source, d.Plan))
 	})
 }
 
-// Intend returns the plan that a request would have if it were accepted now, as far as the records can tell.
+// Intend returns the plan that a request would have if it were accepted now. It uses only the stored records, and does not ask BigQuery.
 func (g *Gate) Intend(request plan.Request, stored runstate.Records) plan.Plan {
 	if request.Generation = stored.Table.Settings.NextGeneration(); request.ForEveryKind() {
 		request.Generation = stored.Dataset.Settings.NextGeneration()

@@ -12,12 +12,12 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
-// ListPrices is the assumption of every estimate.
+// ListPrices is the first assumption that every estimate lists.
 const ListPrices = "US list prices, before any free tier."
 
-// A Bill is what it costs to keep a table, beside the cost of exporting its kind and loading that.
+// A Bill compares the monthly cost of syncing a table with the cost of exporting and loading its kind.
 type Bill struct {
-	// UpdatedField is the property that incremental runs are expected to go by.
+	// UpdatedField is the property that incremental runs are expected to use.
 	UpdatedField         string  `json:"updatedField,omitempty"`
 	MonthlyDollars       float64 `json:"monthlyDollars"`
 	ExportDollars        float64 `json:"exportDollars"`
@@ -31,7 +31,7 @@ func (b *Bill) Add(other Bill) {
 	b.ExportMonthlyDollars = price.Round(b.ExportMonthlyDollars + other.ExportMonthlyDollars)
 }
 
-// bill prices a month of a table whose whole kind has been measured, and which will have the given columns.
+// bill prices a month of syncs. m must measure the whole kind, and columns are those that the table will have.
 func (c *checked) bill(m plan.Measure, head *sample.Head, columns *schema.Schema) (_ Bill, assumptions []string, _ error) {
 	p, t := c.plan, c.in.Table
 	settings := c.in.Dataset.Under(c.in.Request.File).Scheduled(t, p.Settings)
@@ -46,7 +46,7 @@ func (c *checked) bill(m plan.Measure, head *sample.Head, columns *schema.Schema
 		}
 	}
 	field, whyNone := p.Foresee(watcher.Evidence(), columns)
-	if p.Choice != plan.ByStamps { // which has counted them
+	if p.Choice != plan.ByStamps { // for ByStamps, measure has already counted them
 		m.Unstamped = watcher.Evidence().Lacking(field, m.Entities)
 	}
 	month := plan.MonthOf(settings, field != "", m, t.Recent)

@@ -22,9 +22,9 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// checked is a request for one table, with what was learned on the way.
+// checked is a request for one table, together with what the checks have learned about it.
 type checked struct {
-	in          plan.Input // with the request completed, and the table bound to the source
+	in          plan.Input // its request has the defaults filled in, and its table follows the source
 	source      table.Source
 	reader      source.Reader
 	destination *publish.Destination
@@ -32,8 +32,8 @@ type checked struct {
 	harmed      plan.Harm
 }
 
-// checkRun finds everything that is wrong with a request for a run. With thorough,
-// it also asks what the run itself would, so that the plan is the one that the run will get.
+// checkRun runs every check on a request for a run. With thorough, it also makes the BigQuery queries that the run's Plan phase would make,
+// so that the returned plan is the one that the run would get.
 func (g *Gate) checkRun(ctx context.Context, request plan.Request, thorough bool) (*checked, error) {
 	c, err := g.check(ctx, request, thorough)
 	if err != nil {
@@ -51,7 +51,7 @@ func (g *Gate) check(ctx context.Context, request plan.Request, thorough bool) (
 	if err := cmp.Or(checkSourceNames(request), g.checkDestination(request.Table)); err != nil && !request.Probe {
 		return nil, err
 	}
-	// Most tables use the default queue, so that is checked before the table's own is known.
+	// Most tables use the default queue, so check the likely queue while the table's own settings are still being read.
 	likelyQueue := g.queueOf(request.Settings)
 	var found located
 	var queueErr error
@@ -65,7 +65,7 @@ func (g *Gate) check(ctx context.Context, request plan.Request, thorough bool) (
 	switch request.Table = found.ref; {
 	case request.File != nil:
 	case found.stored.Dataset.File != nil:
-		request, found, err = g.asFiled(ctx, request, found, tableNamed)
+		request, found, err = g.withFileDefaults(ctx, request, found, tableNamed)
 	case !tableNamed && !isFollowedFor(found.stored.Table, request.Kind):
 		request, err = g.withSiblingsRestrictions(ctx, request)
 	}
@@ -96,8 +96,9 @@ func (g *Gate) check(ctx context.Context, request plan.Request, thorough bool) (
 	return c, c.decide(ctx, thorough)
 }
 
-// asFiled gives a request what it leaves out of the table, the source and the database that the dataset's file has for its kind.
-func (g *Gate) asFiled(ctx context.Context, request plan.Request, found located, tableNamed bool) (_ plan.Request, _ located, err error) {
+// withFileDefaults fills in the table, source and database that a request omits, from the entry for its kind in the dataset's settings
+// file.
+func (g *Gate) withFileDefaults(ctx context.Context, request plan.Request, found located, tableNamed bool) (_ plan.Request, _ located, err error) {
 	d := found.stored.Dataset
 	if name := d.TableFor(request.Kind); !tableNamed && name != "" && name != request.Table.Table {
 		request.Table.Table = name
@@ -113,7 +114,7 @@ func (g *Gate) asFiled(ctx context.Context, request plan.Request, found located,
 	return request, found, err
 }
 
-// open binds the request to its source and its table, and checks what needs nothing more.
+// open opens the request's source and its destination, and makes the checks that need no entities.
 func (g *Gate) open(ctx context.Context, request plan.Request, stored runstate.Records, metadata *bigquery.TableMetadata) (c *checked, err error) {
 	c = &checked{source: g.sourceOf(request, stored.Table)}
 	system := g.Sources[c.source.System]
@@ -146,13 +147,14 @@ func (c *checked) decide(ctx context.Context, thorough bool) (err error) {
 	return err
 }
 
-// bind is repeated in the transaction that accepts the request.
+// bind makes the table's record follow the request's source. It runs inside the transaction that accepts the request, because the record
+// may have changed since the checks read it.
 func (c *checked) bind(t *table.Table) error {
 	if err := c.in.Request.CheckSeen(t.Settings); err != nil {
 		return err
 	}
 	if c.in.Dataset.File != nil && !c.in.Request.StoredChange().IsEmpty() {
-		t.Settings.Generation++ // even if it joins an earlier request, its restrictions are newer than the file
+		t.Settings.Generation++ // its restrictions must count as newer than the file, even if the request joins an earlier run
 	}
 	return bind(t, c.in.Request, c.source, c.destination.Target.Exists)
 }
@@ -172,7 +174,8 @@ func checkFollowed(t table.Table, of table.Source) error {
 	return nil
 }
 
-// checkEffects refuses a plan that would fail when it came to publish, or that would harm kept rows unasked.
+// checkEffects refuses a plan that would fail in the Publish phase, or that would harm more kept rows and past versions than the request
+// allows.
 func (g *Gate) checkEffects(ctx context.Context, c *checked) error {
 	if c.plan.Choice == plan.ByExport {
 		_, err := g.loaded(ctx, c)
@@ -195,7 +198,7 @@ func (g *Gate) checkEffects(ctx context.Context, c *checked) error {
 	return cmp.Or(err, c.plan.CheckDiscards(c.harmed, c.in.Table.Ref.String()))
 }
 
-// harm counts what the request would destroy that cannot be read again.
+// harm counts the kept rows and past versions that the request would remove or clear values in.
 func (c *checked) harm(ctx context.Context) (h plan.Harm, err error) {
 	d, p := c.destination, c.plan
 	if err := d.CheckRetyping(ctx, p); err != nil {
@@ -205,7 +208,7 @@ func (c *checked) harm(ctx context.Context) (h plan.Harm, err error) {
 		h.Versions, err = d.Views.HarmedVersions(ctx, p, plan.NewlyCleared(c.in, p, p.Past.Clears))
 	}
 	if _, down := errors.AsType[*warehouse.OutageError](err); down {
-		// A restriction may not be able to wait for BigQuery, so leave to harm every row will do in place of a count.
+		// A restriction may be too urgent to wait for BigQuery, so accept it uncounted if discardKept covers every row.
 		if h = (plan.Harm{Kept: d.Target.Rows, Versions: d.Views.ArchivedRows()}); p.CheckDiscards(h, "") == nil {
 			return h, nil
 		}
@@ -229,8 +232,8 @@ func (g *Gate) infer(ctx context.Context, reader source.Reader, p plan.Plan, bas
 
 func isFollowedFor(t table.Table, kind string) bool { return t.Source.Kind == kind && !t.Forgotten }
 
-// withSiblingsRestrictions gives a new table, which nobody named, the restrictions of the kind's
-// other tables in the dataset. Leaving out table= by mistake must not publish what those keep out.
+// withSiblingsRestrictions gives a new table the restrictions of the kind's other tables in the dataset. It is for a request without
+// table=, because omitting that parameter by mistake must not publish what the other tables keep out.
 func (g *Gate) withSiblingsRestrictions(ctx context.Context, request plan.Request) (plan.Request, error) {
 	siblings, err := g.State.TablesOf(ctx, g.sourceOf(request, table.Table{}))
 	for _, t := range siblings {

@@ -16,7 +16,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// A Dataset is a request for every kind, with what is stored about its dataset.
+// A Dataset is a kind=* request, together with the stored state of its dataset.
 type Dataset struct {
 	Request plan.Request
 	Source  table.Source
@@ -25,11 +25,11 @@ type Dataset struct {
 
 	Stored table.Dataset
 	Tables []*table.Table // forgotten ones included
-	// IgnoresCase means that names of tables which differ only in letter case are one name.
+	// IgnoresCase means that the dataset's table names are case-insensitive.
 	IgnoresCase bool
 }
 
-// OpenDataset returns an accepted request for every kind, with its dataset as it is now.
+// OpenDataset reads the current state of the dataset of a kind=* request that was accepted earlier.
 func (g *Gate) OpenDataset(ctx context.Context, request plan.Request) (*Dataset, error) {
 	d, err := g.readDataset(ctx, request)
 	if err == nil {
@@ -38,7 +38,7 @@ func (g *Gate) OpenDataset(ctx context.Context, request plan.Request) (*Dataset,
 	return d, err
 }
 
-// FindDataset is OpenDataset for a name that a caller has given.
+// FindDataset is like OpenDataset, but first checks the project and dataset, because a caller supplied them.
 func (g *Gate) FindDataset(ctx context.Context, request plan.Request) (*Dataset, error) {
 	if err := g.checkDestination(request.Table); err != nil {
 		return nil, err
@@ -76,7 +76,8 @@ func (g *Gate) inputOf(d *Dataset) plan.Input {
 	return plan.Input{Request: d.Request, Dataset: d.Stored, Traits: g.Sources[d.Source.System].Traits(), HashKey: g.hashKeyID()}
 }
 
-// CheckDataset finds what is wrong with a request for every kind, apart from what CheckKeptRows does. It gives a request's File its revision.
+// CheckDataset runs every check on a kind=* request, except those of CheckKeptRows. If the request has a File, it sets that file's
+// Revision.
 func (g *Gate) CheckDataset(ctx context.Context, request plan.Request) (*Dataset, error) {
 	if request.Table.Table != "" || request.System != "" {
 		return nil, problem.BadParameter("kind", "* cannot go with table or source", "Set those in a request for one kind; its table remembers them.")
@@ -126,8 +127,8 @@ func (g *Gate) CheckDataset(ctx context.Context, request plan.Request) (*Dataset
 	)
 }
 
-// CheckKeptRows refuses a request for every kind that would harm more kept rows and past versions than it allows, in all of the
-// dataset's tables together, or retype a column that cannot be. syncs reports whether the request runs on a table.
+// CheckKeptRows refuses a kind=* request that would harm more kept rows and past versions than it allows, summed over the dataset's tables.
+// It also refuses a change of type that a table cannot take. syncs reports whether the request starts a run for a table.
 func (g *Gate) CheckKeptRows(ctx context.Context, d *Dataset, syncs func(*table.Table) bool) error {
 	harmed := make([]plan.Harm, len(d.Tables))
 	err := parallel.Each(ctx, d.Tables, func(ctx context.Context, i int, t *table.Table) (err error) {
@@ -135,7 +136,8 @@ func (g *Gate) CheckKeptRows(ctx context.Context, d *Dataset, syncs func(*table.
 		if !syncs(t) || plan.Intend(in).Scope().IsEmpty() {
 			in.Request = in.Request.Additions(t.Source)
 		}
-		// Under a file, a request changes nothing but by its restrictions, and each run guards against the rest.
+		// If the dataset has a settings file, a request can only add restrictions. Harm from any other cause is checked by each table's own
+		// run.
 		if (d.Stored.File == nil || !d.Request.Change().IsEmpty() || d.Plan.InfersAfresh) && plan.MayHarm(in) {
 			harmed[i], err = g.harm(ctx, in.Request, d.Stored)
 		}
@@ -160,7 +162,7 @@ func (g *Gate) harm(ctx context.Context, request plan.Request, dataset table.Dat
 	if err != nil {
 		return h, err
 	}
-	// The table may be left out for now, but the dataset's restrictions will reach it whenever it is synced.
+	// Even if the table's kind is excluded for now, the dataset's restrictions will apply whenever the table is synced.
 	if stored.Dataset = dataset.Released(); dataset.File != nil {
 		stored.Table = dataset.Release(stored.Table)
 	}
@@ -170,7 +172,7 @@ func (g *Gate) harm(ctx context.Context, request plan.Request, dataset table.Dat
 		err = c.decide(ctx, false)
 	}
 	if problem.From(err) != nil {
-		return h, nil // its own run will be refused, and say why
+		return h, nil // the table's own run will be refused, and will say why
 	}
 	if err != nil {
 		return h, err

@@ -12,13 +12,13 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// One request erases at most this many keys. With descendants, each is a condition of its own in every statement.
+// These limit the keys of one request to erase. With descendants the limit is lower, because each key adds a condition to every statement.
 const (
 	maxErasedKeys      = 1000
 	maxErasedAncestors = 100
 )
 
-// CheckErase returns a problem if a request to erase is wrong in itself.
+// CheckErase makes the checks on a request to erase that need no I/O.
 func CheckErase(request plan.Request) error {
 	switch keys := len(request.Erase.Keys); {
 	case keys > maxErasedKeys:
@@ -30,7 +30,7 @@ func CheckErase(request plan.Request) error {
 	return checkDatabase(request.Database)
 }
 
-// SubmitErase starts the parent of an erase.
+// SubmitErase starts the parent run of an erase.
 func (g *Gate) SubmitErase(ctx context.Context, request plan.Request, id string) (*runstate.Run, error) {
 	if err := cmp.Or(CheckErase(request), g.Queues.Check(ctx, g.Config.TasksQueue)); err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (g *Gate) SubmitErase(ctx context.Context, request plan.Request, id string)
 	})
 }
 
-// SubmitTableErase puts one table's part of an erase in that table's line. A table that is forgotten stays so.
+// SubmitTableErase starts an erase's child run for one table. A forgotten table stays forgotten.
 func (g *Gate) SubmitTableErase(ctx context.Context, request plan.Request, id string) (*runstate.Run, error) {
 	if err := g.CheckErasable(request.Table); err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (g *Gate) SubmitTableErase(ctx context.Context, request plan.Request, id st
 	})
 }
 
-// CheckErasable returns a problem if the service may no longer write to a table.
+// CheckErasable returns a problem if ALLOWED_DESTINATIONS does not include the table's dataset.
 func (g *Gate) CheckErasable(ref bqname.Ref) error {
 	if g.Config.AllowsDestination(ref.Project, ref.Dataset) {
 		return nil

@@ -18,10 +18,10 @@ import (
 
 const (
 	sizeSample = 20
-	// stampSample is for auto, which needs some entities that were updated.
+	// stampSample is the larger sample for updatedField=auto, which needs to see some entities that have been updated.
 	stampSample          = 300
 	sizeSampleNamespaces = 16
-	// countLimit is about what Datastore counts before it times out.
+	// countLimit is roughly how many entities Datastore can count before the query times out.
 	countLimit = 20_000_000
 )
 
@@ -43,11 +43,11 @@ type Estimate struct {
 
 	Plan plan.Plan `json:"-"`
 	Harm plan.Harm `json:"-"`
-	// Sampled has the properties of the few entities that were read, before any rule is applied.
+	// Sampled has the properties of the sampled entities, before any rule is applied.
 	Sampled *schema.Schema `json:"-"`
 	// Matches are the patterns that are known to match something.
 	Matches schema.Matches `json:"-"`
-	// OfRules are those of the Warnings that name the other patterns, or what would be withheld.
+	// OfRules is the subset of Warnings about patterns that matched nothing, and about values that would be withheld.
 	OfRules []string `json:"-"`
 }
 
@@ -103,7 +103,7 @@ func (g *Gate) Estimate(ctx context.Context, request plan.Request) (*Estimate, e
 	return e, nil
 }
 
-// measure returns the size of what a plan covers, and the few entities that it read to learn it.
+// measure returns the size of what the plan covers, and the entities that it sampled.
 func (c *checked) measure(ctx context.Context, e *Estimate) (m plan.Measure, head *sample.Head, err error) {
 	namespaces, err := sample.Resolve(ctx, c.reader, c.plan.Scope())
 	if err != nil {
@@ -132,7 +132,7 @@ func (c *checked) measure(ctx context.Context, e *Estimate) (m plan.Measure, hea
 	return m, head, nil
 }
 
-// countStamps leaves the measure as it is if the index is too large to count.
+// countStamps sets m.Unstamped and m.Restamped. It leaves them unchanged if the property's index is too large to count.
 func (c *checked) countStamps(ctx context.Context, m *plan.Measure, namespaces []string) error {
 	field, published := c.plan.Stamp, c.in.Table.Published
 	stamped, err := sample.CountStamped(ctx, c.reader, namespaces, field, nil, countLimit)
@@ -165,8 +165,8 @@ func (c *checked) countOrGuess(ctx context.Context, e *Estimate, parts []source.
 	return count, err
 }
 
-// tryRules profiles a sample under the plan's rules, and finds the patterns that match something.
-// It pays for a larger sample only if a given pattern has not matched in what it has.
+// tryRules profiles a sample under the plan's rules, and records in found the patterns that match something. It reads a larger sample only
+// if one of the request's patterns matches nothing in head.
 func (g *Gate) tryRules(ctx context.Context, c *checked, head *sample.Head, found *schema.Matches) (*schema.Profile, *schema.Rules, error) {
 	rules, err := c.plan.Settings.Rules()
 	if err != nil {

@@ -22,8 +22,8 @@ func (g *Gate) exports() exportview.Keeper {
 	return exportview.Keeper{Config: g.Config, State: g.State, Warehouse: g.Warehouse}
 }
 
-// checkExportView refuses export settings that a request for one table adds, and that could not work.
-// A request for every kind has had its datasets checked, and a name that is taken should not keep its kind from being synced.
+// checkExportView refuses a new exportViews or exportLike that could not work for one table. It skips the children of a kind=* request: the
+// parent has checked the datasets, and a view whose name is taken should not keep a kind from being synced.
 func (g *Gate) checkExportView(ctx context.Context, c *checked) error {
 	before, after := table.Apply(c.in.Dataset, c.in.Table, table.Change{}), c.plan.Settings
 	if c.in.Request.Child || before.ExportViews == after.ExportViews && before.ExportLike == after.ExportLike {
@@ -35,7 +35,7 @@ func (g *Gate) checkExportView(ctx context.Context, c *checked) error {
 	return g.exports().CheckView(ctx, c.in.Table, after)
 }
 
-// loaded returns the table that a request compares its own with.
+// loaded returns the metadata of the loaded table that the request compares the synced table with.
 func (g *Gate) loaded(ctx context.Context, c *checked) (*bigquery.TableMetadata, error) {
 	ref, err := c.in.Request.Loaded(c.plan.Settings)
 	if err != nil {
@@ -55,7 +55,7 @@ func (g *Gate) estimateComparison(ctx context.Context, c *checked, e *Estimate) 
 	return nil
 }
 
-// LoadedTables names the tables of the dataset that a comparison of every kind is with.
+// LoadedTables lists the tables in the dataset of loaded exports that a kind=* comparison uses.
 func (g *Gate) LoadedTables(ctx context.Context, d *Dataset) ([]string, error) {
 	if d.Request.Compare.With.Table != "" {
 		return nil, problem.BadParameter("with", "kind=* takes a dataset, and not one table", "Write with=PROJECT:DATASET.")
@@ -74,7 +74,7 @@ func (g *Gate) LoadedTables(ctx context.Context, d *Dataset) ([]string, error) {
 	return names, err
 }
 
-// LoadedRows counts the rows of some of those tables.
+// LoadedRows returns the total number of rows in the named loaded tables.
 func (g *Gate) LoadedRows(ctx context.Context, d *Dataset, names []string) (int64, error) {
 	dataset, err := d.Request.Loaded(d.Plan.Settings)
 	if err != nil {
@@ -91,7 +91,8 @@ func (g *Gate) LoadedRows(ctx context.Context, d *Dataset, names []string) (int6
 	return rows.Load(), err
 }
 
-// checkFollows stands in for asking the source, which a comparison does not do. A misspelt namespace would have no differences.
+// checkFollows refuses to compare a namespace that the table does not follow. A comparison never reads the source, so a misspelt namespace
+// would otherwise report no differences.
 func (c *checked) checkFollows(intended plan.Plan) error {
 	others := intended.Scope().Without(c.in.Table.Settings.Namespaces)
 	if len(others.Names) == 0 || c.in.Request.Child || !c.in.Table.IsPublished() {

@@ -11,7 +11,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// CheckFollowed returns a problem unless the records are those of a table that is followed.
+// CheckFollowed returns a NotFound problem unless the service follows the table.
 func CheckFollowed(stored runstate.Records) error {
 	if !stored.HasTable() || stored.Table.Forgotten {
 		return problem.New(problem.NotFound, fmt.Sprintf("table %.1100s is not synced", stored.Table.Ref), "GET /tables lists those that are.")
@@ -29,7 +29,7 @@ func (g *Gate) Forget(ctx context.Context, ref bqname.Ref) error {
 	})
 }
 
-// Retire forgets a table unless its dataset's file calls for it, or it is forgotten already.
+// Retire forgets a table, unless the dataset's settings file covers it or it is already forgotten.
 func (g *Gate) Retire(ctx context.Context, ref bqname.Ref) error {
 	errNothingToDo := errors.New("the table stays as it is")
 	err := g.forget(ctx, ref, func(stored runstate.Records) error {
@@ -54,7 +54,8 @@ func (g *Gate) forget(ctx context.Context, ref bqname.Ref, check func(runstate.R
 	if err != nil {
 		return err
 	}
-	// The last goes first, so that none is started only to be cancelled. Any that this misses stops before it publishes.
+	// Cancel from the end of the line, so that no waiting run is started only to be cancelled. A run that this loop misses stops by itself
+	// before it publishes.
 	for _, id := range slices.Backward(runs) {
 		run, err := g.State.Run(ctx, id)
 		if err == nil && !run.Erases() { // the table keeps its rows, so they still have to be erased

@@ -11,7 +11,8 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/source"
 )
 
-// checkLeaks refuses, or adds to the request's warnings, a restriction that the source's own copies of a value would defeat.
+// checkLeaks looks for restricted values that the source also stores elsewhere, such as in the key, from where they would still be
+// published. It refuses the request or adds a warning to it, as plan.CheckLeaks decides.
 func (c *checked) checkLeaks(ctx context.Context, intended plan.Plan) error {
 	declarer, declares := c.reader.(source.Declarer)
 	if !declares || !intended.Publishes || !intended.Settings.Spec().Restricts() {
@@ -26,8 +27,8 @@ func (c *checked) checkLeaks(ctx context.Context, intended plan.Plan) error {
 	return err
 }
 
-// WarnOfLeaks names the tables in which the restrictions of a request for every kind cannot keep a value out.
-// The request is not refused, because they still matter to the dataset's other tables.
+// WarnOfLeaks returns a warning for each table that would still publish a value that a kind=* request restricts. The request is not
+// refused, because its restrictions still protect the dataset's other tables.
 func (g *Gate) WarnOfLeaks(ctx context.Context, d *Dataset) (warnings []string) {
 	if !d.Plan.Publishes || !d.Request.Change().Values.Spec().Restricts() {
 		return nil

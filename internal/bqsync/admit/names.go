@@ -60,7 +60,7 @@ func checkDatabase(id string) error {
 	return nil
 }
 
-// sourceOf returns what a request reads. It keeps the database of the table, unless it names one.
+// sourceOf returns the source that a request reads. A request that names no database uses the table's.
 func (g *Gate) sourceOf(request plan.Request, t table.Table) table.Source {
 	of := table.Source{Project: g.Config.Project, System: request.System, Kind: request.Kind}
 	switch {

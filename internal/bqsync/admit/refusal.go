@@ -15,7 +15,8 @@ import (
 
 var errNoFailure = errors.New("the refusal says nothing about the table")
 
-// Unchecked returns the error of a check. If a backend's trouble has kept a restriction from being stored, it says so.
+// Unchecked wraps an error from checking a request. If a backend failure has kept the request's restrictions from being stored, the
+// returned problem says so.
 func Unchecked(request plan.Request, err error) error {
 	if err == nil || problem.From(err) != nil || (table.Values{}).HasRestrictionsOf(request.StoredChange().Values) {
 		return err
@@ -24,7 +25,8 @@ func Unchecked(request plan.Request, err error) error {
 		"Send it again. Until it is accepted, runs and flushes still publish what it restricts, so cancel any that is waiting.")
 }
 
-// noteRefusal counts a refusal as a failure of the table, if it means that the table is no longer being synced.
+// noteRefusal records a refusal as a failure of the table if the request was a routine sync, because the table is then not being kept up to
+// date.
 func (g *Gate) noteRefusal(ctx context.Context, request plan.Request, refusal *problem.Error) error {
 	if refusal == nil || !request.Child && refusal.Kind != problem.Conflict {
 		return nil

@@ -21,8 +21,8 @@ func recordKey(requestID, idempotencyKey string) string {
 	return fmt.Sprintf("request/%x", sha256.Sum256([]byte(requestID+idempotencyKey)))
 }
 
-// Once calls submit with a new run's ID, unless an identical request with the same
-// non-empty key was accepted before. It then returns that run, and checks and stores nothing.
+// Once calls submit with a new run ID. If an identical request with the same non-empty key was accepted before, Once returns that request's
+// run instead, without checking or storing anything.
 func (g *Gate) Once(ctx context.Context, request plan.Request, idempotencyKey string, submit func(id string) (*runstate.Run, error)) (*runstate.Run, error) {
 	if idempotencyKey == "" {
 		return submit(runstate.NewRunID())
@@ -54,7 +54,7 @@ func (g *Gate) Once(ctx context.Context, request plan.Request, idempotencyKey st
 		if err == nil {
 			return run, g.Runs.Launch(ctx, run)
 		}
-		if !problem.Is(err, problem.NotFound) { // which means that the request was refused, or cut off
+		if !problem.Is(err, problem.NotFound) { // NotFound means that the earlier request was refused or interrupted
 			return nil, err
 		}
 	}

@@ -7,7 +7,8 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/source"
 )
 
-// warnOfReusedKeys adds a warning to the request if unrelated rows could replace kept ones, and no history would have those.
+// warnOfReusedKeys adds a warning to the request if the source can reuse keys, so that new rows could replace kept rows, and history is
+// off.
 func (c *checked) warnOfReusedKeys(intended plan.Plan) {
 	declarer, declares := c.reader.(source.Declarer)
 	if !declares || !intended.Publishes || !intended.Settings.KeepsDeleted() || intended.Settings.History != 0 {

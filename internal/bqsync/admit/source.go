@@ -16,7 +16,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// This file keeps a misspelt kind or namespace from making an empty table, or one that is never filled.
+// The checks in this file keep a misspelt kind or namespace from creating an empty table.
 
 const suggestions = 3
 
@@ -30,7 +30,8 @@ func (c *checked) checkSource(ctx context.Context, intended plan.Plan) error {
 	)
 }
 
-// checkKindAndNamespaces allows a kind or a namespace that the table has synced, since it may have been emptied.
+// checkKindAndNamespaces refuses a kind or a namespace that has no entities. It allows one that the table has synced before, because its
+// entities may all have been deleted.
 func (c *checked) checkKindAndNamespaces(ctx context.Context, intended plan.Plan) error {
 	t, request := c.in.Table, c.in.Request
 	if request.Child {
@@ -59,12 +60,12 @@ func (c *checked) checkKindAndNamespaces(ctx context.Context, intended plan.Plan
 	return checkKindExists(ctx, c.reader, c.source, intended.Scope())
 }
 
-// knownNamespaces returns those that a request has named for the table before, and the default one.
+// knownNamespaces returns the default namespace, and those that earlier requests have named or synced for the table.
 func knownNamespaces(t table.Table) table.Namespaces {
 	return table.Named(slices.Concat([]string{""}, t.Settings.Namespaces.Names, slices.Collect(maps.Keys(t.Published.Synced)))...)
 }
 
-// checkNamespacesExist also allows a namespace that is gone if withRows, which may be nil, still has it.
+// checkNamespacesExist refuses a namespace that the database does not have, unless withRows, which may be nil, lists it.
 func checkNamespacesExist(ctx context.Context, reader source.Reader, named table.Namespaces, withRows func(context.Context) (table.Namespaces, error)) error {
 	if len(named.Names) == 0 {
 		return nil
@@ -92,7 +93,7 @@ func checkNamespacesExist(ctx context.Context, reader source.Reader, named table
 }
 
 func checkKindExists(ctx context.Context, reader source.Reader, of table.Source, scope table.Namespaces) error {
-	if scope.All { // most kinds are in one of the first few, which saves listing them all
+	if scope.All { // most kinds are in one of the first few namespaces, so try those before listing all
 		if found, _, err := sample.OthersHolding(ctx, reader, table.Namespaces{}); err != nil || len(found) > 0 {
 			return err
 		}

@@ -17,17 +17,17 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// A dataset can ignore letter case, in its own name and in its tables'. Records are
-// kept by exact name, so a request has to be given the spelling that they have.
+// A case-insensitive dataset ignores letter case in its own name and in its tables' names. The service stores its records by exact name, so
+// this file changes a request's names to the spelling that the records use.
 
-// located is a request's table, as the records and BigQuery have it.
+// located is a request's table, with its stored records and its BigQuery metadata.
 type located struct {
 	ref      bqname.Ref
 	stored   runstate.Records
 	metadata *bigquery.TableMetadata
 }
 
-// locate finds a request's table. Unless that was named, the request holds the kind's default name.
+// locate finds a request's table. named is false if the caller gave no table, in which case the request has the kind's default table name.
 func (g *Gate) locate(ctx context.Context, request plan.Request, named bool) (located, error) {
 	var dataset *bigquery.DatasetMetadata
 	var found located
@@ -42,7 +42,7 @@ func (g *Gate) locate(ctx context.Context, request plan.Request, named bool) (lo
 		return found, err
 	}
 	ref := request.Table
-	if !request.Child && !request.Probe { // whose names have been chosen already
+	if !request.Child && !request.Probe { // the service has already chosen the names for those
 		if ref, err = g.spellAsRecorded(ctx, request, named, dataset); err != nil {
 			return found, err
 		}
@@ -93,7 +93,7 @@ func tablesIn(ref bqname.Ref, tables []*table.Table) []*table.Table {
 	return slices.DeleteFunc(slices.Clone(tables), func(t *table.Table) bool { return t.Ref.WholeDataset() != ref.WholeDataset() })
 }
 
-// spellDataset gives ref the dataset's name as its tables' records have it, or else as BigQuery does.
+// spellDataset returns ref with the dataset's name spelt as in its tables' records or, if there are none, as in BigQuery.
 func spellDataset(ref bqname.Ref, dataset *bigquery.DatasetMetadata, tables []*table.Table) (bqname.Ref, error) {
 	var first *table.Table
 	for _, t := range tables {
@@ -134,14 +134,14 @@ func spelledTwice(what string, a, b bqname.Ref) error {
 		"Call /bq/table/forget for one of them. Then sync again, with any exclude, include, hash and deletes=keep that /tables showed for it.")
 }
 
-// TableNames gives kinds the names of their tables in one dataset.
+// TableNames assigns table names to kinds within one dataset.
 type TableNames struct {
 	taken map[string]takenName // by folded name; nil if letter case matters
 }
 
 type takenName struct{ name, kind string }
 
-// TableNames returns the names as they stand, for the caller to add to.
+// TableNames returns the names that are in use in the dataset. The caller can add more with Claim.
 func (d *Dataset) TableNames() TableNames {
 	if !d.IgnoresCase {
 		return TableNames{}
@@ -159,10 +159,10 @@ func namesOf(tables []*table.Table) TableNames {
 	return n
 }
 
-// Spell returns a name as the dataset has it.
+// Spell returns a table name in the letter case that the dataset already uses for it.
 func (n TableNames) Spell(name string) string { return cmp.Or(n.taken[bqname.Fold(name)].name, name) }
 
-// Claim returns the name of a kind's table. Where two kinds would share one, the first keeps it and the other gets a suffix.
+// Claim returns the name of a kind's table. If two kinds would share a name, the first keeps it and the second gets a suffix.
 func (n TableNames) Claim(kind string) string {
 	name, suffixed := bqname.OfKind(kind), bqname.Suffixed(kind)
 	if n.taken == nil {

@@ -26,11 +26,11 @@ func (g *Gate) Schema(ctx context.Context, request plan.Request) (*schema.Schema
 // A Survey is what a sample of a kind holds before any rule is applied.
 type Survey struct {
 	Columns *schema.Schema
-	Members []schema.Member      // inside strings and blobs too
-	Opaque  []redact.Withholding // what rules could not look into
+	Members []schema.Member      // includes those inside strings and blobs
+	Opaque  []redact.Withholding // the values that rules could not inspect
 }
 
-// Survey samples a request's kind. It uses only the request's namespaces of its settings.
+// Survey samples a request's kind. Of the request's settings, it uses only the namespaces.
 func (g *Gate) Survey(ctx context.Context, request plan.Request) (*Survey, error) {
 	reader, p, err := g.openKind(ctx, request)
 	if err != nil {
@@ -67,7 +67,7 @@ func checkOneKind(request plan.Request) error {
 	return checkSourceNames(request)
 }
 
-// CreateTable makes a request's table, empty, unless that is there, and then stores the request's settings.
+// CreateTable creates a request's table, empty, unless it exists. It then stores the request's settings.
 func (g *Gate) CreateTable(ctx context.Context, request plan.Request) (ref bqname.Ref, err error) {
 	if err := checkOneKind(request); err != nil {
 		return ref, err

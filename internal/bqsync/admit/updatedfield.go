@@ -15,14 +15,14 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// This file keeps a misspelt or unindexed updatedField from making every incremental run read everything.
+// The checks in this file refuse a misspelt or unindexed updatedField, which would make every incremental run read the whole kind.
 
 const (
 	fieldSample     = 50
 	fieldNamespaces = 32
 )
 
-// checkUpdatedField allows the field that is stored already, so that a schedule which repeats it goes on working.
+// checkUpdatedField checks only a new updatedField, so that a scheduled request that repeats the stored one keeps working.
 func (c *checked) checkUpdatedField(ctx context.Context, intended plan.Plan) error {
 	request, d, t := c.in.Request, c.in.Dataset, c.in.Table
 	given := request.Change().Values
@@ -49,7 +49,7 @@ func (g *Gate) CheckUpdatedField(ctx context.Context, d *Dataset, kinds []string
 	return checkIndexed(ctx, readers, d.Plan.Scope(), d.Plan.Settings)
 }
 
-// checkIndexed returns a problem if the readers' kinds have entities, and none of those has any property indexed that updatedField names.
+// checkIndexed returns a problem if the readers' kinds have entities, but no entity has an indexed property that updatedField names.
 func checkIndexed(ctx context.Context, readers []source.Reader, scope table.Namespaces, settings table.Values) error {
 	fields := settings.UpdatedFields()
 	if len(fields) == 0 || settings.ChoosesField() {
@@ -97,7 +97,7 @@ func noteProperties(paths map[string]bool, prefix string, entity *datastorepb.En
 
 func unusableField(field string, indexed map[string]bool) error {
 	if len(indexed) == 0 {
-		return nil // with no entity there is no telling
+		return nil // there are no entities to check it against
 	}
 	message := fmt.Sprintf("no entity has an indexed property %.200q", field)
 	if _, exists := indexed[field]; exists {
