@@ -12,13 +12,13 @@ const (
 	headsAtOnce = 4
 )
 
-// A Head is the first entities of some parts, and what is left of them.
+// A Head holds the first entities of some parts. Rest is the unread remainder of those parts.
 type Head struct {
 	Pages []source.Page
 	Rest  []source.Part
 }
 
-// Size returns how much the head's pages hold.
+// Size returns the number of entities in the head, and their size in bytes.
 func (h *Head) Size() (entities, bytes int) {
 	for _, page := range h.Pages {
 		entities += len(page.Entities)

@@ -10,10 +10,10 @@ import (
 	"github.com/kindsync/kindsync/internal/parallel"
 )
 
-// OthersProbed bounds the reads spent on telling a caller about other namespaces.
+// OthersProbed is the most namespaces that OthersHolding looks in.
 const OthersProbed = 64
 
-// Resolve lists a scope's namespaces. If that is all of them, there is at least one.
+// Resolve lists the namespaces of a scope. For a scope of all namespaces, it returns at least the default one.
 func Resolve(ctx context.Context, reader source.Reader, scope table.Namespaces) ([]string, error) {
 	if !scope.All {
 		return scope.Names, nil
@@ -25,7 +25,7 @@ func Resolve(ctx context.Context, reader source.Reader, scope table.Namespaces) 
 	return listed, err
 }
 
-// Holding returns namespaces in which the kind exists, and stops looking once it has enough.
+// Holding returns up to enough of the namespaces in which the kind has entities.
 func Holding(ctx context.Context, reader source.Reader, namespaces []string, enough int) (found []string, err error) {
 	for some := range slices.Chunk(namespaces, parallel.Limit) {
 		holds := make([]bool, len(some))
@@ -48,7 +48,8 @@ func Holding(ctx context.Context, reader source.Reader, namespaces []string, eno
 	return found, nil
 }
 
-// OthersHolding names a few namespaces outside scope that hold the kind, and reports whether there are more than it looked in.
+// OthersHolding returns the labels of a few namespaces outside scope in which the kind has entities. more reports whether it left some
+// namespaces unchecked.
 func OthersHolding(ctx context.Context, reader source.Reader, scope table.Namespaces) (labels []string, more bool, err error) {
 	const named = 3
 	some, err := reader.SomeNamespaces(ctx, OthersProbed+len(scope.Names)+1)

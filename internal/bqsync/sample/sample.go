@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// scatteredWeight lets scattered entities outvote the first, since they stand for all the rest.
+	// scatteredWeight makes a scattered entity count for more than one from the head, because it represents the rest of the kind.
 	scatteredWeight = 30
-	// scatteredWorkers is a division that gives about that many scattered keys.
+	// scatteredWorkers is the number of workers to split a part for, so that Split returns about plan.ScatteredEntities keys.
 	scatteredWorkers = 3
 	schemaSample     = 2000
 	maxNamespaces    = 400
@@ -36,7 +36,7 @@ func Observe(profile *schema.Profile, pages ...source.Page) error {
 	return nil
 }
 
-// ObserveScattered adds some of the keys' entities to a profile, fewer if those in h are large.
+// ObserveScattered adds the entities of some of the keys to a profile. It reads fewer if the entities in h are large.
 func ObserveScattered(ctx context.Context, reader source.Reader, profile *schema.Profile, keys []*datastorepb.Key, h *Head) error {
 	entities, bytes := h.Size()
 	wanted := min(plan.ScatteredEntities, headBytes/(1+bytes/max(1, entities)))
@@ -54,7 +54,8 @@ func ObserveScattered(ctx context.Context, reader source.Reader, profile *schema
 	return nil
 }
 
-// ObserveKind adds about limit of a kind's first entities to a profile, and some scattered ones. It reports whether that was all.
+// ObserveKind adds about limit of a kind's first entities to a profile, and some scattered ones. whole reports whether it read the entire
+// kind.
 func ObserveKind(ctx context.Context, reader source.Reader, namespaces []string, profile *schema.Profile, limit int) (whole bool, err error) {
 	h, err := ReadHead(ctx, reader, source.Whole(namespaces, source.Part{}), limit, maxNamespaces)
 	if err != nil {
@@ -70,11 +71,10 @@ func ObserveKind(ctx context.Context, reader source.Reader, namespaces []string,
 	return false, ObserveScattered(ctx, reader, profile, division.Scattered, h)
 }
 
-// Profile fills a profile with what a kind holds, as far as a sample and the source's statistics can tell. It takes one of the slots.
+// Profile fills a profile from a sample of a kind and from the source's statistics. It holds one of the slots while it reads.
 //
-// Statistics name every property, but are stale or absent and do not tell
-// arrays or embedded entities. So the sample gives the types, and the
-// statistics add the properties that it missed.
+// Statistics name every property, but they may be stale or absent, and they do not describe arrays or embedded entities. The sample
+// therefore decides the types, and the statistics only add the properties that it missed.
 func Profile(ctx context.Context, slots *parallel.Slots, reader source.Reader, scope table.Namespaces, profile *schema.Profile) error {
 	release, err := slots.Take(ctx)
 	if err != nil {
@@ -110,12 +110,13 @@ func Profile(ctx context.Context, slots *parallel.Slots, reader source.Reader, s
 	return err
 }
 
-// Count returns how many entities the parts hold, or at least upTo.
+// Count returns how many entities the parts hold. It may stop counting once it reaches upTo.
 func Count(ctx context.Context, reader source.Reader, parts []source.Part, upTo int64) (int64, error) {
 	return sum(ctx, parts, upTo, reader.Count)
 }
 
-// CountStamped is Count for the entries in a property's index. Unless after is nil, they have to be later than the time that it gives.
+// CountStamped is like Count, but counts the entries in a property's index. If after is not nil, it counts only values later than the time
+// that after returns for their namespace.
 func CountStamped(ctx context.Context, reader source.Reader, namespaces []string, property string, after func(namespace string) time.Time, upTo int64) (int64, error) {
 	return sum(ctx, namespaces, upTo, func(ctx context.Context, namespace string, upTo int64) (int64, error) {
 		var since time.Time
