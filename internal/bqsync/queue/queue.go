@@ -29,8 +29,8 @@ const FormatVersion = 1
 // Cloud Tasks refuses a call whose deadline is more than 30 s away.
 const callTimeout = 20 * time.Second
 
-// A Task only points at stored state, so it is safe to deliver late or twice.
-// It names a run to advance, one leg of one of its ranges, or a table to flush.
+// A Task names a run to advance, one leg of a range, or a table to flush. It only refers to stored state, so it is safe to deliver late or
+// twice.
 type Task struct {
 	Version  int    `json:"version"`
 	Run      string `json:"run,omitempty"`
@@ -38,10 +38,11 @@ type Task struct {
 	Range    int    `json:"range,omitempty"`
 	Leg      int    `json:"leg,omitempty"`
 	Flush    string `json:"flush,omitempty"`
-	// CatchUp makes it write the table's changed keys into its live view, and not flush them.
+	// CatchUp makes the task a catch-up of the table in Flush: it appends the changed keys' entities to the change log, and starts no
+	// flush.
 	CatchUp bool `json:"catchUp,omitempty"`
 
-	// Cloud Tasks delivers equal tasks once. A new Suffix forces another delivery.
+	// Cloud Tasks deduplicates tasks with equal bodies. Pass a new Suffix to force another delivery.
 	Suffix string    `json:"occasion,omitempty"`
 	Due    time.Time `json:"-"`
 }
@@ -51,11 +52,11 @@ type Queues struct {
 	Client            *cloudtasks.Client
 	Project, Location string
 	ServiceURL        string
-	ServiceAccount    string // signs each delivery; empty without sign-in
+	ServiceAccount    string // the identity in each delivery's OIDC token; empty if sign-in is off
 	Deadline          time.Duration
 }
 
-// Check returns a problem unless the queue exists and takes tasks.
+// Check returns a problem unless the queue exists and the service may read it.
 func (q *Queues) Check(ctx context.Context, id string) error {
 	if !config.IsQueueID(id) {
 		return problem.BadParameter("queue", fmt.Sprintf("%.120q is not a queue ID", id),
@@ -67,7 +68,7 @@ func (q *Queues) Check(ctx context.Context, id string) error {
 	return q.explain(id, err)
 }
 
-// Enqueue schedules a task. One that the queue already knows is not an error.
+// Enqueue schedules a task. It succeeds if the queue has already seen an equal task.
 func (q *Queues) Enqueue(ctx context.Context, id string, task Task) error {
 	task.Version = FormatVersion
 	body, err := json.Marshal(task)
@@ -86,7 +87,7 @@ func (q *Queues) Enqueue(ctx context.Context, id string, task Task) error {
 		}
 	}
 	named := &cloudtaskspb.Task{
-		// A hash spreads names out; sequential ones slow the queue.
+		// The name is a hash of the body, which deduplicates tasks. Sequential names would slow the queue down.
 		Name:             fmt.Sprintf("%s/tasks/%x", q.name(id), sha256.Sum224(body)),
 		MessageType:      &cloudtaskspb.Task_HttpRequest{HttpRequest: request},
 		DispatchDeadline: durationpb.New(q.Deadline),
