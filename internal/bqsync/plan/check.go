@@ -18,15 +18,15 @@ func IsNotInFile(err error) bool {
 	return problem.Is(err, problem.Conflict) && strings.Contains(problem.From(err).Message, noTableInFile)
 }
 
-// Check returns a problem if a request for one table could not work with the stored settings.
-// A fault that they have already is not the request's: its run works around that, and warns.
+// Check returns a problem if a request for one table could not work with the stored settings. A conflict that is already in the stored
+// settings does not refuse the request: its run works around the conflict, and warns.
 func Check(in Input) error {
 	r, change := in.Request, in.Request.Change()
 	if !in.Dataset.Under(r.File).Covers(in.Table.Ref, in.Table.Source) {
 		return in.Dataset.Refuse(fmt.Sprintf("%s %.200s for %.200s", noTableInFile, in.Table.Ref.Table, in.Table.Source))
 	}
 	if r.Child || r.File != nil {
-		return nil // its settings have been checked with all the others
+		return nil // its settings were checked with the parent request, or with the file
 	}
 	if err := checkScanOnly(r); err != nil && !in.Traits.Queries {
 		return err
@@ -50,7 +50,7 @@ func Check(in Input) error {
 	return nil
 }
 
-// CheckEveryKind is Check for a request for every kind, given the tables that the dataset has.
+// CheckEveryKind is Check for a kind=* request. tables are the dataset's existing tables.
 func CheckEveryKind(in Input, tables []*table.Table) error {
 	r, d := in.Request, in.Dataset
 	for _, s := range table.Registry {
@@ -73,7 +73,7 @@ func CheckEveryKind(in Input, tables []*table.Table) error {
 	}
 	after := d.During(change)
 	if after.UpdatedField == "" && slices.ContainsFunc(tables, func(t *table.Table) bool { return d.Own(*t).UpdatedField != "" }) {
-		return nil // those tables are incremental, and the others say why they are not
+		return nil // those tables can be incremental, and the runs of the others will say why they cannot
 	}
 	if why := after.IncrementalProblem(); why != nil && (d.Values().IncrementalProblem() == nil || change.Values.Incremental) {
 		return why
@@ -81,7 +81,7 @@ func CheckEveryKind(in Input, tables []*table.Table) error {
 	return nil
 }
 
-// CheckHashKey returns a problem if the plan would hash with no key, or with another than the table has had.
+// CheckHashKey returns a problem if the plan hashes values, and the service has no key or a different key than the table was written with.
 func (in Input) CheckHashKey(p Plan) error {
 	if !p.Publishes {
 		return nil
@@ -89,7 +89,8 @@ func (in Input) CheckHashKey(p Plan) error {
 	return in.Table.CheckHashKey(p.Settings, in.HashKey, p.InfersAfresh)
 }
 
-// CheckWithoutRun returns a problem if a change to a table that has rows cannot be stored with no run to carry it out.
+// CheckWithoutRun returns a problem if a request's settings cannot be stored without a run, because they change the table's existing rows
+// or views.
 func CheckWithoutRun(in Input, p Plan, target Target) error {
 	before, was := in.settingsFor(table.Change{}), in.Table
 	if was.IsPublished() && (p.Settings.History != was.Published.History || (p.Settings.Lag > 0) != (was.Flushing.Lag > 0) ||
@@ -108,11 +109,12 @@ func CheckWithoutRun(in Input, p Plan, target Target) error {
 		"Send the same parameters to /bq/sync/kind.")
 }
 
-// NewlyCleared returns those of the restrictions that a plan applies to kept rows or past versions which no accepted request has agreed to yet.
+// NewlyCleared takes the restrictions that a plan applies to kept rows or past versions, and returns those that no earlier request has
+// accepted.
 func NewlyCleared(in Input, p Plan, clears schema.Spec) schema.Spec {
 	agreed := in.forKeptRows(in.settingsFor(table.Change{}), table.Change{})
 	if len(table.Subtract(agreed.Raw, clears.Raw)) > 0 {
-		return clears // any of them may now withhold what raw let through
+		return clears // raw has lost a pattern, so any restriction may withhold values that raw let through
 	}
 	if p.ClearsSpared {
 		agreed.Exclude = table.Subtract(agreed.Exclude, table.Spared(in.Dataset, in.Table))
@@ -121,7 +123,7 @@ func NewlyCleared(in Input, p Plan, clears schema.Spec) schema.Spec {
 	return clears.Combine(agreed, table.Subtract)
 }
 
-// MayHarm reports whether a request for every kind could remove or change a table's kept rows or past versions, or retype its columns.
+// MayHarm reports whether a kind=* request could remove or change a table's kept rows or past versions, or retype its columns.
 func MayHarm(in Input) bool {
 	before, p := in.settingsFor(table.Change{}), Intend(in)
 	retypes := !slices.Equal(before.JSON, p.Settings.JSON) || !slices.Equal(before.Hash, p.Settings.Hash)
@@ -131,7 +133,8 @@ func MayHarm(in Input) bool {
 	return retypes || p.Publishes && (harmsKept || harmsPast)
 }
 
-// IsRoutine reports whether a request only keeps a table in step, so that its refusal is the table's trouble and not the caller's mistake.
+// IsRoutine reports whether a request is an ordinary sync of an existing table. Refusing one counts as a failure of the table, and not as
+// the caller's mistake.
 func IsRoutine(in Input) bool {
 	r := in.Request
 	if !r.Stores() || !in.Table.IsPublished() {

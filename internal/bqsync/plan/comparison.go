@@ -11,12 +11,12 @@ import (
 
 // A Comparison names a table that was loaded from an export.
 type Comparison struct {
-	// With may lack any of its parts. They are then those of exportLike's table.
+	// With may be incomplete. Request.Loaded fills in the missing parts.
 	With bqname.Ref `json:"with,omitzero"`
 	AsOf time.Time  `json:"asOf,omitzero"` // when the export was made
 }
 
-// Loaded returns the table that a request compares its own with, under the settings.
+// Loaded returns the loaded table that the request compares the synced table with. If the request names none, exportLike does.
 func (r Request) Loaded(settings table.Values) (bqname.Ref, error) {
 	with := r.Compare.With
 	if with.Dataset != "" {

@@ -13,18 +13,18 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// An Input is a request with the stored state that it meets.
+// An Input is a request together with the stored state that it is planned against.
 type Input struct {
 	Request Request
 	Dataset table.Dataset
 	Table   table.Table
 	Traits  source.Traits
 	HashKey string // the ID of the service's key, or "" if it has none
-	// ParentRunning means that the run over every kind that last synced the table has not ended, so its change is not stored yet.
+	// ParentRunning means that the kind=* run that last synced the table has not ended, so its change to the settings is not stored yet.
 	ParentRunning bool
 }
 
-// Intend returns the plan as far as it can be told without looking at BigQuery.
+// Intend returns a provisional plan, made without the table's BigQuery metadata. Decide returns the final one.
 func Intend(in Input) Plan { return intend(in, nil) }
 
 func intend(in Input, columns *schema.Schema) Plan {
@@ -48,7 +48,8 @@ func intend(in Input, columns *schema.Schema) Plan {
 	if change.Whole {
 		p.Settles = in.Dataset.Revision()
 	}
-	// The harm of a file that is being tried out is counted, and judged with the rest. What force allowed is not for a request's own harm.
+	// A file that is only being checked may harm anything here, because the caller adds up and judges the harm of all tables. A file that
+	// was applied with force allows the harm of its own change, but not that of a request's rebuild or new restrictions.
 	p.MayDiscard = r.File != nil || in.Dataset.Debt(in.Table).Discards && !r.Rebuild && (table.Values{}).HasRestrictionsOf(change.Values)
 	if len(p.Settings.Hash) > 0 {
 		p.HashKey = in.HashKey
@@ -78,14 +79,14 @@ func (in Input) settingsFor(change table.Change) table.Values {
 	}
 	settings := table.Apply(in.Dataset, in.Table, change)
 	if !in.Traits.Queries {
-		// The dataset's settings are meant for its kinds.
+		// These settings may come from the dataset, and apply only to Datastore kinds.
 		settings.Namespaces, settings.Incremental, settings.Lag = table.Named(""), false, 0
 		settings.ExportViews, settings.ExportLike = "", ""
 	}
 	return settings
 }
 
-// ownSettings returns the table's, with what a file gives it in place of the stored values.
+// ownSettings returns the table's own settings. If the dataset has a settings file, the values come from the table's entry there.
 func (in Input) ownSettings() table.Settings {
 	own := in.Table.Settings
 	own.Values = in.Dataset.Under(in.Request.File).Own(in.Table)
@@ -118,7 +119,7 @@ func (p *Plan) choose(mode Mode, deep bool) {
 	case KeysInRange:
 		p.Choice, p.Covers.Start, p.Covers.End = Scan, orderOf(p.Keys.Start), orderOf(p.Keys.End)
 	case OneEntity:
-		// No key sorts between one and that one with a zero byte after it.
+		// The range ends at the key followed by a zero byte, so it contains no other key.
 		p.Choice, p.Covers.Start, p.Covers.End = OneKey, orderOf(p.Keys.Start), append(orderOf(p.Keys.Start), 0)
 	case Incremental:
 		p.Choice, p.Covers.Depth = ByStamps, table.Stamps
@@ -135,7 +136,7 @@ func (p *Plan) choose(mode Mode, deep bool) {
 	}
 }
 
-// orderOf returns nil for an open end. The parameter parser has checked any other key.
+// orderOf returns a key in __order__ form, or nil for the open end of a range. The parameter parser has refused invalid keys.
 func orderOf(text string) []byte {
 	key, err := keypath.ParseText(text, "")
 	if err != nil {
@@ -148,7 +149,8 @@ func (p *Plan) warn(format string, args ...any) {
 	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
 }
 
-// watch chooses the patterns that should match something. A dataset's need to match in only one of its tables.
+// watch chooses the patterns to warn about if they match nothing. A child run watches none, because a dataset's pattern only has to match
+// in one of its tables.
 func (p *Plan) watch(in Input, change table.Change) {
 	r := in.Request
 	if r.Child || r.Live {
@@ -178,7 +180,7 @@ func (p *Plan) watch(in Input, change table.Change) {
 	}
 }
 
-// Unmatched returns a warning for each watched pattern that is not among the matches. where completes "no property of".
+// Unmatched returns a warning for each watched pattern that is not among the matches. where completes the phrase "matched no property of".
 func (p Plan) Unmatched(matches schema.Matches, where string) (warnings []string) {
 	const listed = 20
 	describe := func(parameter string, watched, matched []string) {
@@ -197,7 +199,7 @@ func (p Plan) Unmatched(matches schema.Matches, where string) (warnings []string
 	return warnings
 }
 
-// Decide returns the plan for a table as BigQuery has it.
+// Decide returns the final plan, given what BigQuery says about the table.
 func Decide(in Input, target Target) (Plan, error) {
 	in.Table.Confirm(target.Namespaces)
 	p, r := intend(in, target.Columns), in.Request
@@ -231,7 +233,8 @@ func Decide(in Input, target Target) (Plan, error) {
 
 	damage := target.rewriteReason(in.Table)
 	reason := cmp.Or(damage, in.Table.RewriteReason(p.Settings))
-	// A verification stores only damage. Settings may differ just until a run over every kind has stored its change.
+	// A verification records only damage as a reason to rewrite. The settings may differ merely because a kind=* run has not stored its
+	// change yet.
 	if p.RewriteOwed = damage; reason != "" && p.Publishes {
 		p.RewriteOwed = cmp.Or(damage, in.Table.RewriteReason(in.settingsFor(table.Change{})))
 	}
@@ -292,7 +295,7 @@ func (p *Plan) decideKept(in Input, target Target) {
 		return
 	}
 	if was.Keeps && !keeps {
-		p.Covers.Namespaces = p.Settings.Namespaces // the kept rows of every namespace go with this run, or never
+		p.Covers.Namespaces = p.Settings.Namespaces // this run must remove the kept rows of every namespace, because no later run will look for them
 	}
 	sweepsAll := p.Keys == nil && p.Choice != ByEvents && p.Scope().Covers(p.Settings.Namespaces)
 	p.LeavesNoKeptRows = !keeps && (sweepsAll || !p.Kept.MayExist)
@@ -313,7 +316,8 @@ func (in Input) forKeptRows(settings table.Values, c table.Change) schema.Spec {
 	return settings.Spec().With(schema.Spec{Raw: table.Offered(in.Dataset, in.Table, c)})
 }
 
-// Overtaken reports whether the plan fails to keep to a restriction, because that is newer or has come to reach further.
+// Overtaken reports whether the run has to plan again, because the stored settings have a restriction that the plan does not apply, or
+// applies by outdated rules.
 func (p Plan) Overtaken(in Input) bool {
 	if !p.Publishes {
 		return false

@@ -7,16 +7,16 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// Harm counts what a run would remove, or take values from, that cannot be read again.
+// Harm counts the rows that a run would remove or clear values in, and that cannot be read again from the source.
 type Harm struct {
 	Kept     int64 // rows that deletes=keep holds
-	Versions int64 // closed ones, in history
+	Versions int64 // past versions that history holds
 }
 
 // Total returns the number that discardKept has to allow.
 func (h Harm) Total() int64 { return h.Kept + h.Versions }
 
-// CheckDiscards returns a problem unless the run may do that harm. tables names where it is.
+// CheckDiscards returns a problem unless the run is allowed to do that much harm. tables names the affected tables, for the message.
 func (p Plan) CheckDiscards(h Harm, tables string) error {
 	if h.Total() == 0 || p.MayDiscard || p.Caps.DiscardKept != nil && h.Total() <= *p.Caps.DiscardKept {
 		return nil

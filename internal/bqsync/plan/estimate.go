@@ -11,22 +11,22 @@ import (
 
 const (
 	listingRowBytes = 60
-	// keyColumnBytes is about what a row has in the columns that a keyed run reads: its key, version and times.
+	// keyColumnBytes is the approximate size of a row's key, version and time columns, which are all that a run over chosen keys compares.
 	keyColumnBytes = 64
 
-	// HeadEntities is how many the Plan phase reads and copies itself, as its sample. A small kind needs no other task.
+	// HeadEntities is how many entities the Plan phase reads and copies itself, as its sample. A smaller kind needs no other task.
 	HeadEntities = 900
-	// ScatteredEntities is how many more it samples, since the first are the oldest.
+	// ScatteredEntities is how many more it samples from across the kind, because the first entities are the oldest.
 	ScatteredEntities = 100
-	// A shape that so many samples have missed is unlikely to be in more than one entity in rereadShare. Those are read twice.
+	// At most one entity in rereadShare is expected to need a column that the sample missed. Such entities are read twice.
 	rereadShare = 20
-	// uncountedShare allows for changes that only the run can count: one entity in that many.
+	// Where only the run itself can count the changes, one entity in uncountedShare is assumed to have changed.
 	uncountedShare = 50
-	// fixedReads fix the read time, and list a few namespaces.
+	// fixedReads are the reads that every run spends on getting a read time and listing a few namespaces.
 	fixedReads = 5
 )
 
-// ListingReads returns what it bills to list that many entities for a comparison.
+// ListingReads returns how many reads Datastore bills for listing that many entities.
 func (p Plan) ListingReads(entities int64) int64 {
 	pages := entities/source.KeysPerPage + 1
 	switch p.Choice {
@@ -49,11 +49,12 @@ type Measure struct {
 	NeedsColumns bool
 	// Unstamped counts the entities that are not in the index of updatedField.
 	Unstamped int64
-	// Restamped counts those whose updatedField is later than the last sync. It is nil unless that is a timestamp.
+	// Restamped counts the entities whose updatedField is later than the last sync. It is nil unless updatedField is a timestamp.
 	Restamped *int64
 }
 
-// EdgeReads bounds what a scan pays to be cut into ranges: scatter keys, and an empty page at the end of each range.
+// EdgeReads is an upper bound on the reads that splitting a scan into ranges costs: the scatter keys, and an empty page at the end of each
+// range.
 func (m Measure) EdgeReads() int64 {
 	const entitiesPerRange = 1000 // or more
 	if m.Entities <= HeadEntities {
@@ -62,7 +63,8 @@ func (m Measure) EdgeReads() int64 {
 	return 2*m.Namespaces + 2*min(m.Workers*m.Namespaces, m.Entities/entitiesPerRange+1)
 }
 
-// Usage returns what the run is expected to use, and what that assumes. Its reads err on the high side, so that they can serve as maxReads.
+// Usage returns what the run is expected to use, and the assumptions behind that. It overestimates reads, so that the figure can serve as
+// maxReads.
 func (p Plan) Usage(m Measure, t table.Table) (used price.Usage, assumptions []string) {
 	copied := m.Entities
 	if _, compares := p.Listed(); compares {
@@ -111,7 +113,7 @@ func (p Plan) usage(m Measure, copied int64) (used price.Usage) {
 		used.BilledReads += ScatteredEntities
 	}
 	if used.BilledReads += copied; m.NeedsColumns && !p.DeletesUnread() {
-		used.BilledReads += copied // a keyed run takes no sample, so it reads such entities twice
+		used.BilledReads += copied // a run over chosen keys takes no sample, so it reads such entities twice
 	}
 	used.StagedBytes += copied * m.EntityBytes
 	// A MERGE is billed for the columns that it reads, and for the whole table besides.
@@ -137,7 +139,8 @@ func (p Plan) expectedChanges(m Measure, t table.Table) (keys int64, assumptions
 		assumptions = []string{fmt.Sprintf("Only the run can count what has changed. This takes as much as in the last such run, or as the kind has grown by, "+
 			"and one entity in %d besides.", uncountedShare)}
 	} else {
-		// Rows that were deleted by hand have old stamps. Each new entity can hide a deleted one from the count.
+		// Rows that somebody deleted from the table have old stamps, so they are added. Each new entity can also hide a deleted one from
+		// the count.
 		written, gone = max(written, *m.Restamped+m.Unstamped)+max(0, t.Published.Rows-m.TableRows), gone+*m.Restamped
 		assumptions = []string{"An entity that has changed has an updatedField later than the last sync."}
 	}

@@ -37,8 +37,8 @@ type Format1Request struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// Convert returns the request of a run of format 1. That format stored a request's
-// settings on accepting it, so a run that has not ended must not apply them again.
+// Convert returns the request of a format 1 run in the current format. Format 1 stored a request's settings when it accepted the request,
+// so a run that has not ended must not apply them again.
 func (old Format1Request) Convert(ended bool) Request {
 	r := Request{
 		Table: old.Table, System: old.System, Database: old.Database, Kind: old.Kind, Keys: old.Keys,
@@ -53,7 +53,7 @@ func (old Format1Request) Convert(ended bool) Request {
 		r.Settings, r.Reset, r.ForEachTable = old.Settings, old.Reset, true
 		r.Settings.Exclude = pattern.AtLeastRegexps(old.Settings.Exclude)
 	default:
-		// A table holds on to these two until a reset reaches it, and the run ahead of this one may still have them.
+		// A table keeps deletes and json until a reset reaches it, and the run ahead of this one may still store the old values.
 		if slices.Contains(old.Reset, "deletes") || old.Settings.Deletes == table.Remove {
 			r.Reset = append(r.Reset, "deletes")
 		}
@@ -71,7 +71,7 @@ func (old Format1Request) Convert(ended bool) Request {
 	return r
 }
 
-// Format1IDs returns the IDs that format 1 may have given the request, under which its Idempotency-Key was recorded.
+// Format1IDs returns the IDs that format 1 could have given the request. It recorded the Idempotency-Key under one of them.
 func (r Request) Format1IDs() (ids []string) {
 	old := Format1Request{
 		Table: r.Table, System: r.System, Database: r.Database, Kind: r.Kind, Settings: r.Settings, Reset: r.Reset,
@@ -82,7 +82,8 @@ func (r Request) Format1IDs() (ids []string) {
 	old.Settings.Namespaces, old.Settings.ExcludeKinds = table.Namespaces{}, nil
 	omitted := []bool{r.Settings.Namespaces.IsEmpty()}
 	if r.Keys != nil {
-		// An encoded key counted as naming its namespace, and the request no longer says which form it had.
+		// In format 1, an encoded key counted as naming its namespace. The request does not record whether its key was encoded, so try
+		// both.
 		old.Keys, old.Namespaces, omitted = &KeyRange{Start: r.Keys.Start, End: r.Keys.End}, table.Named(r.Keys.Namespace), []bool{true, false}
 	}
 	for _, old.DefaultScope = range omitted {
@@ -100,15 +101,16 @@ func OfFormat1(r Request, mode Mode, settings table.Values, scope table.Namespac
 	p.Kept = Kept{Marks: settings.KeepsDeleted(), MayExist: true, IncludesUnmarked: settings.KeepsDeleted()}
 	p.Stamp, p.Outdated = settings.UpdatedField, OutdatedInFormat1(settings)
 	if r.Live && scope.IsEmpty() {
-		p.Covers.Namespaces.All = true // it applied every key that was stored
+		p.Covers.Namespaces.All = true // a format 1 flush applied the changed keys of every namespace
 	}
 	p.choose(mode, r.Deep)
 	return p
 }
 
-// OwedByFormat1 returns what later runs have to cover to make up for failed ones, given the last one's mode and the namespaces of them all.
+// OwedByFormat1 returns what later runs must cover to clear the failures that format 1 recorded. mode is that of the last failed run, and
+// namespaces are those of all the failed runs.
 func OwedByFormat1(mode Mode, namespaces table.Namespaces) table.Coverage {
-	if mode == Live && namespaces.IsEmpty() { // only flushes named none
+	if mode == Live && namespaces.IsEmpty() { // only a flush named no namespace
 		return table.Coverage{Namespaces: table.Namespaces{All: true}, Depth: table.Events}
 	}
 	return table.Coverage{Namespaces: namespaces, Depth: table.Stamps}

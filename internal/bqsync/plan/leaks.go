@@ -10,8 +10,8 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// CheckLeaks returns a problem if a restriction would seem to keep out a value that a copy publishes.
-// A table that was synced under such a restriction has the copies already, so its runs go on and warn.
+// CheckLeaks returns a problem if a new restriction covers a value that a copy, such as the key, would still publish. If the table was
+// already synced under that restriction, BigQuery has the copies anyway, so it returns only a warning.
 func CheckLeaks(in Input, copies []schema.Copy) (warnings []string, err error) {
 	leaks, err := leaksUnder(in.settingsFor(in.Request.Change()), copies)
 	if err != nil || len(leaks) == 0 {
@@ -29,7 +29,7 @@ func CheckLeaks(in Input, copies []schema.Copy) (warnings []string, err error) {
 	return []string{LeakWarning("BigQuery", leaks)}, nil
 }
 
-// LeakWarning says that restricted values are published in a place.
+// LeakWarning returns the warning that restricted values are published in place.
 func LeakWarning(place string, leaks []schema.Copy) string {
 	return fmt.Sprintf("These values are restricted, and are in %s all the same: %s. %s", place, describeLeaks(leaks), leakRemedy(leaks))
 }

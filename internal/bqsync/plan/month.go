@@ -15,20 +15,21 @@ import (
 const (
 	day   = 24 * time.Hour
 	month = 30 * day
-	// usualDailyChange is the share of a kind's entities that is taken to change in a day, until runs have shown it.
+	// usualDailyChange is the share of a kind's entities that is assumed to change each day, until past runs give a real figure.
 	usualDailyChange = 0.01
 )
 
-// A Month is what it costs to keep a table for 30 days, once it is there.
+// A Month is the cost of keeping an existing table up to date for 30 days.
 type Month struct {
-	Sync    price.Usage // one of them
+	Sync    price.Usage // what one sync uses
 	Dollars float64
-	// ExportDollars is for one export and load, and ExportMonthlyDollars for one each night, or as often as the syncs if that is less.
+	// ExportDollars is the cost of one export and load. ExportMonthlyDollars assumes one each night, or one for each sync if syncs are less
+	// frequent.
 	ExportDollars, ExportMonthlyDollars float64
 	Assumptions                         []string
 }
 
-// MonthOf prices a month of a table of that size, under settings that Dataset.Scheduled has completed. recent are its last runs.
+// MonthOf prices a month for a table of size m. settings must come from Dataset.Scheduled, and recent are the table's latest runs.
 func MonthOf(settings table.Values, incremental bool, m Measure, recent []table.Summary) Month {
 	every, how := cmp.Or(settings.Every.Duration(), day), "full"
 	syncs, repairs := float64(month)/float64(every), 0.0
@@ -63,7 +64,7 @@ func MonthOf(settings table.Values, incremental bool, m Measure, recent []table.
 // MonthsLeaveOut is the assumption that holds for every Month.
 const MonthsLeaveOut = "A month leaves out Cloud Run, storage and live events. Export and load bills one read for each entity, and is priced at no more than once a night."
 
-// changesIn returns how many entities are expected to change in an interval, and what that rests on.
+// changesIn returns how many entities are expected to change in an interval, and a sentence that says how that was estimated.
 func changesIn(interval time.Duration, entities int64, recent []table.Summary) (changed int64, basis string) {
 	perDay, basis := usualDailyChange*float64(entities), "Of the entities, 1% are taken to change each day."
 	done := slices.DeleteFunc(slices.Clone(recent), func(r table.Summary) bool { return r.State != "done" })

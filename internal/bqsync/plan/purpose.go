@@ -2,10 +2,11 @@ package plan
 
 import "cmp"
 
-// Rebuilding is a purpose, and never a plan's mode: a rebuild is a full run.
+// Rebuilding is returned only by Purpose. The plan of a rebuild has the mode Full.
 const Rebuilding Mode = "rebuild"
 
-// Purpose names what a request was for, where the mode of its plan says less.
+// Purpose returns the mode to show for a request. It is more specific than the planned mode for a rebuild, and for a kind=* verification,
+// repair or comparison.
 func (r Request) Purpose(planned Mode) Mode {
 	switch {
 	case r.Rebuild:
@@ -32,7 +33,7 @@ func (r Request) checkingMode() Mode {
 // ComparesVersions reports whether the request is for a deep verification or repair.
 func (r Request) ComparesVersions() bool { return r.Deep }
 
-// AsRepair returns the repair of what a verification covers, at its depth.
+// AsRepair returns a request that repairs what the verification r covers, at the same depth.
 func (r Request) AsRepair() Request {
 	r.Repair = true
 	return r

@@ -9,10 +9,10 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// AllKinds, as a request's kind, is every kind of the app.
+// AllKinds is the kind of a request that covers every kind of the app.
 const AllKinds = "*"
 
-// A KeyRange is [Start, End) of one namespace, or the one entity if they are equal. Keys are in __key__ form.
+// A KeyRange is [Start, End) in one namespace, or a single entity if Start equals End. Keys are in __key__ form.
 type KeyRange struct {
 	Namespace string `json:"namespace,omitempty"`
 	Start     string `json:"start"`
@@ -21,14 +21,14 @@ type KeyRange struct {
 
 // A Request is what a caller asked for.
 type Request struct {
-	Table    bqname.Ref `json:"table"` // without a table's name, it follows from the kind
+	Table    bqname.Ref `json:"table"` // if the table's name is empty, it is derived from the kind
 	System   string     `json:"system,omitempty"`
-	Database string     `json:"database,omitempty"` // "" keeps the table's; table.DefaultName is the default one
+	Database string     `json:"database,omitempty"` // "" means the table's database; table.DefaultName means the default one
 	Kind     string     `json:"kind"`
 	Keys     *KeyRange  `json:"keys,omitempty"`
-	// Compare makes a verification one against a table that was loaded from an export, and not against the source.
+	// Compare turns a verification into a comparison with a loaded table, instead of with the source.
 	Compare *Comparison `json:"compare,omitempty"`
-	// Erase makes it a request to erase, which has no settings. Only its children have a table and a kind.
+	// Erase marks a request to erase. Such a request has no settings, and only its children have a table and a kind.
 	Erase *Erasure `json:"erase,omitempty"`
 
 	Settings table.Values `json:"settings,omitzero"`
@@ -44,22 +44,25 @@ type Request struct {
 	Parallelism int `json:"parallelism,omitempty"`
 	Caps
 
-	// Child marks one kind of a request for all. Parent is that request's run, and Share what earlier kinds have left of its caps.
+	// Child marks the request of a child run. Parent is the parent run's ID, and Share is what earlier children have left of the parent's
+	// caps.
 	Child  bool   `json:"member,omitempty"`
 	Parent string `json:"parent,omitempty"`
 	Share  Caps   `json:"share,omitzero"`
-	// ForEachTable marks a request for every kind that format 1 accepted, and its children. Those give their tables the settings as their own.
+	// ForEachTable marks a kind=* request that format 1 accepted, and its children. Their settings are stored on each table, and not on the
+	// dataset.
 	ForEachTable bool `json:"forEachTable,omitempty"`
 
 	// Scheduled marks a request that the sweep has made, because every or repairEvery called for it.
 	Scheduled bool `json:"scheduled,omitempty"`
-	// File is one that has not been put. The request is then only checked and estimated, as the table's first sync under it.
+	// File is a settings file that has not been applied yet. The request is then only checked and estimated, as the table's first sync
+	// under that file.
 	File *table.File `json:"-"`
 
-	// Probe marks a request that the service makes to check itself, under names that no caller may use.
+	// Probe marks a request of the deep preflight, which uses names that callers may not use.
 	Probe bool `json:"probe,omitempty"`
 
-	// Seen, unless it is nil, is the generation of the settings that the caller chose the resets from.
+	// Seen, if it is not nil, is the generation of the settings that the caller was looking at when choosing what to reset.
 	Seen *int64 `json:"-"`
 
 	// Generation is set when the request is accepted. See table.Change.
@@ -67,7 +70,7 @@ type Request struct {
 	Warnings   []string `json:"warnings,omitempty"`
 }
 
-// Caps bound what a run may do. A nil one is not given.
+// Caps limit what a run may do. A nil field means that the request did not give that cap.
 type Caps struct {
 	MaxReads    *int64 `json:"maxReads,omitempty"`
 	MaxDeletes  *int64 `json:"maxDeletes,omitempty"`
@@ -85,7 +88,7 @@ func (c Caps) Less(reads, deletes, discarded int64) Caps {
 	return Caps{less(c.MaxReads, reads), less(c.MaxDeletes, deletes), less(c.DiscardKept, discarded)}
 }
 
-// Flush returns the request that applies a table's events.
+// Flush returns the request for a flush of a table.
 func Flush(t table.Table) Request { return Request{Table: t.Ref, Kind: t.Source.Kind, Live: true} }
 
 // SyncOf returns the request that syncs a table under its settings.
@@ -101,13 +104,13 @@ func (r Request) From(of table.Source) Request {
 	return r
 }
 
-// Scheduled returns the request that does a duty of a table's schedule.
+// Scheduled returns the request for a table's scheduled sync or repair.
 func Scheduled(ref bqname.Ref, of table.Source, duty table.Duty, settings table.Values) Request {
 	r := SyncOf(ref, of)
 	if r.Scheduled, r.MaxDeletes = true, settings.MaxDeletes; settings.Parallelism != nil {
 		r.Parallelism = int(*settings.Parallelism)
 	}
-	if of.System == "" { // any other source is read whole by each sync
+	if of.System == "" { // every sync of another source reads all of it, so it needs no repair
 		repairs := duty == table.RepairDuty
 		r.MaxReads, r.Verify, r.Deep, r.Repair = settings.MaxReads, repairs, repairs, repairs
 	}
@@ -124,7 +127,7 @@ func (r Request) ID() string {
 // ForEveryKind reports whether the request starts a child run for each kind.
 func (r Request) ForEveryKind() bool { return r.Kind == AllKinds }
 
-// ForChild returns the request for one table of a request for every kind.
+// ForChild returns the request of the child run that a kind=* request starts for one table.
 func (r Request) ForChild(kind, tableName string) Request {
 	r.Kind, r.Table.Table, r.Child, r.Warnings = kind, tableName, true, nil
 	if r.Database == "" {
@@ -133,10 +136,10 @@ func (r Request) ForChild(kind, tableName string) Request {
 	return r
 }
 
-// Inherits reports whether the request's change is its parent's, and was accepted with that.
+// Inherits reports whether the request's change to the settings belongs to its parent, and was accepted with the parent.
 func (r Request) Inherits() bool { return r.Child && !r.ForEachTable }
 
-// NeedsSyncedTable reports whether the request is only for a table that is followed already.
+// NeedsSyncedTable reports whether the request is valid only for a table that the service already follows.
 func (r Request) NeedsSyncedTable() bool { return r.Verify || r.Live }
 
 // Stores reports whether the request's settings are stored. Those of a verification without repair are not, and an erase has none.
@@ -156,7 +159,7 @@ func (r Request) Change() table.Change {
 	return c
 }
 
-// StoredChange returns what accepting the request stores restrictions from.
+// StoredChange returns the change whose restrictions are stored when the request is accepted.
 func (r Request) StoredChange() table.Change {
 	if !r.Stores() || r.Inherits() {
 		return table.Change{}
@@ -164,11 +167,11 @@ func (r Request) StoredChange() table.Change {
 	return r.Change()
 }
 
-// ErrUnseen refuses a reset that would also remove what its caller has not seen.
+// ErrUnseen refuses a reset that could remove settings that were stored after its caller last looked.
 var ErrUnseen = problem.New(problem.Conflict, "the stored settings have changed since you saw them, so nothing was cleared or started",
 	"Look at what is stored now, and choose again what to clear.")
 
-// CheckSeen returns ErrUnseen if the settings that the request changes are newer than its caller knows.
+// CheckSeen returns ErrUnseen if the stored settings have changed since the caller saw them.
 func (r Request) CheckSeen(settings table.Settings) error {
 	if r.Seen != nil && !r.Child && *r.Seen != settings.Generation {
 		return ErrUnseen
@@ -176,15 +179,15 @@ func (r Request) CheckSeen(settings table.Settings) error {
 	return nil
 }
 
-// Accept stores the request's restrictions in the settings that it changes, and stamps it with their generation.
+// Accept stores the request's restrictions in settings, and sets the request's Generation.
 func (r *Request) Accept(settings *table.Settings) {
 	if generation := settings.Accept(r.StoredChange()); !r.Inherits() {
 		r.Generation = generation
 	}
 }
 
-// Again returns the request without what was meant for one occasion, which a repeat
-// or a schedule must not carry: resets, and leave to discard kept rows.
+// Again returns the request in a form that is safe to repeat or to schedule. It drops what was meant for a single run, such as resets and
+// discardKept.
 func (r Request) Again() Request {
 	r.Reset, r.DiscardKept, r.Generation, r.Warnings = nil, nil, 0, nil
 	r.Child, r.ForEachTable, r.Scheduled, r.Parent, r.Share = false, false, false, "", Caps{}
@@ -194,10 +197,11 @@ func (r Request) Again() Request {
 	return r
 }
 
-// IsRepeatable reports whether the request can be sent again without a second look.
+// IsRepeatable reports whether it is safe to offer to send the request again as it is.
 func (r Request) IsRepeatable() bool { return !r.Live && !r.Rebuild && r.Erase == nil }
 
-// Additions returns the request as it bears on a table that it does not sync: only through what it adds to the dataset's settings.
+// Additions returns a child request for a table that the kind=* request r does not sync. It has only what r adds to the dataset's settings,
+// since nothing else affects that table.
 func (r Request) Additions(of table.Source) Request {
 	added := r.Change().Additions().Values
 	added.ExcludeKinds, added.History = nil, 0

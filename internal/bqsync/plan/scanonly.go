@@ -6,7 +6,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// checkScanOnly refuses what needs queries of a source that can only be scanned.
+// checkScanOnly refuses the parameters that need queries, which a source that can only be scanned does not have.
 func checkScanOnly(r Request) error {
 	for _, p := range []struct {
 		given               bool

@@ -16,7 +16,8 @@ import (
 
 var stampTypes = []bigquery.FieldType{bigquery.TimestampFieldType, bigquery.IntegerFieldType, bigquery.FloatFieldType, bigquery.StringFieldType}
 
-// stampOf returns the property that updatedField stands for in one table, or says why there is none. A nil columns is not known yet.
+// stampOf returns the property that updatedField resolves to in one table, or says why there is none. columns is nil if they are not known
+// yet.
 func stampOf(settings table.Values, trust stamp.Trust, columns *schema.Schema) (property, whyNone string) {
 	rules, err := settings.Rules()
 	usable := func(name string) bool {
@@ -41,7 +42,8 @@ func stampOf(settings table.Values, trust stamp.Trust, columns *schema.Schema) (
 	return "", fmt.Sprintf("the kind has no indexed timestamp, number or string that updatedField names (%.300s)", settings.UpdatedField)
 }
 
-// StampOf returns the property that a table's incremental runs go by, as far as its records tell, or says why an incremental table has none.
+// StampOf returns the property that a table's incremental runs use, according to its stored records. For an incremental table without one,
+// it says why.
 func StampOf(d table.Dataset, t table.Table) (property, whyNone string) {
 	settings := table.Apply(d, t, table.Change{})
 	switch {
@@ -53,13 +55,13 @@ func StampOf(d table.Dataset, t table.Table) (property, whyNone string) {
 	return stampOf(settings, t.Trust, nil)
 }
 
-// IsUndecided reports whether the table's syncs are to go by auto, which has had no evidence yet.
+// IsUndecided reports whether the table uses updatedField=auto, and no run has gathered evidence yet.
 func (p Plan) IsUndecided() bool {
 	return p.JudgesStamps && p.Settings.Incremental && p.Settings.ChoosesField() && p.Trust.Property == "" && p.Trust.Why == ""
 }
 
-// Foresee returns the property that incremental runs are expected to go by, in a table with those columns, or says why there is none.
-// The evidence of a sample stands in for that of a whole read.
+// Foresee returns the property that incremental runs are expected to use in a table with those columns, or says why there is none. If no
+// run has gathered evidence yet, it treats the sample as if it were the whole kind.
 func (p Plan) Foresee(sample stamp.Evidence, columns *schema.Schema) (property, whyNone string) {
 	if !p.JudgesStamps || !p.Settings.Incremental {
 		return "", ""
@@ -81,7 +83,7 @@ func (p Plan) Watches(columns *schema.Schema) []string {
 
 func (p Plan) readsWholeTable() bool { return p.Covers.ReadsAllOf(p.Settings.Namespaces) }
 
-// LooksForMisses reports whether the run sets the entities' stamps beside the table's, to count the writes that left them unchanged.
+// LooksForMisses reports whether the run compares the entities' stamps with the table's, to count the writes that did not change the stamp.
 func (p Plan) LooksForMisses() bool {
 	return p.Stamp != "" && (p.Choice == ByVersions || p.ReadsEveryEntity() && p.Settings.Incremental && !p.InfersAfresh)
 }
@@ -89,14 +91,15 @@ func (p Plan) LooksForMisses() bool {
 // A Verdict is what a run's evidence means for its table.
 type Verdict struct {
 	Trust stamp.Trust
-	// Stamp is what updatedField stands for from now on.
+	// Stamp is what updatedField resolves to after the run.
 	Stamp table.Stamp
-	// Turned means that the property which auto had chosen has been given up, and Doubts that nothing has shown what was missed.
+	// Turned means that updatedField=auto has given up the property that it had chosen. Doubts means, in addition, that the run did not
+	// read the whole kind, so the table may still lack writes that earlier runs missed.
 	Turned, Doubts bool
 	Warnings       []string
 }
 
-// Judge weighs a run's evidence. columns are those that the run has left the table with, or nil if it staged no row.
+// Judge weighs a run's evidence. columns are the table's columns after the run, or nil if the run staged no row.
 func (p Plan) Judge(e stamp.Evidence, at time.Time, columns *schema.Schema) Verdict {
 	if !p.JudgesStamps {
 		return Verdict{Trust: p.Trust}
@@ -126,14 +129,15 @@ func (p Plan) namesStamp() bool { return slices.Contains(p.Settings.UpdatedField
 // Advice says what a table that is synced in full would save by an updatedField that the evidence supports.
 type Advice struct {
 	UpdatedField string `json:"updatedField"`
-	// BilledReads and MonthlyDollars are for incremental runs, and the others for full ones.
+	// BilledReads and MonthlyDollars are for incremental runs. The fields that start with Full are for full runs.
 	BilledReads        int64   `json:"billedReads"`
 	MonthlyDollars     float64 `json:"monthlyDollars"`
 	FullBilledReads    int64   `json:"fullBilledReads"`
 	FullMonthlyDollars float64 `json:"fullMonthlyDollars"`
 }
 
-// Advise returns the advice of a full run that has read a kind of that size, if it has any, and a warning if that is worth taking.
+// Advise returns advice for a full run that has found a usable updatedField in a kind of size m, and nil for any other run. It adds a
+// warning if following the advice would save money.
 func (p Plan) Advise(v Verdict, m Measure) (advice *Advice, warnings []string) {
 	if p.Settings.Incremental || p.Choice != Scan || !p.readsWholeTable() || v.Trust.Property == "" {
 		return nil, nil
