@@ -14,10 +14,10 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
-// This file keeps a table's past versions. They cannot be read again, so an archive is never
-// converted: when a column changes type, a new archive follows it, and the view converts.
+// This file stores a table's past versions. They cannot be read again, so an archive is never converted. When a column changes type, a new
+// archive is started, and the view converts the old one's values.
 
-// keptFor returns zero for ever.
+// keptFor converts a retention to a duration, in which zero means for ever.
 func keptFor(r table.Retention) time.Duration {
 	if r == table.Forever {
 		return 0
@@ -25,8 +25,8 @@ func keptFor(r table.Retention) time.Duration {
 	return time.Duration(r)
 }
 
-// history returns where the versions are, and the columns to show them under: the given ones, and then
-// any of an archive's that those have no place for. One whose name is taken gets the archive's number after it.
+// history returns the tables that hold versions, and the columns of the history view. Those are the given columns, followed by any column
+// of an archive whose values do not fit them. If such a column's name is taken, the archive's number is appended to it.
 func (v *Views) history(settings table.Values, columns *schema.Schema) (warehouse.History, *schema.Schema) {
 	h := warehouse.History{Table: v.table(), Archives: mappedOf(v.archives), Logs: v.Logs()}
 	shown := &schema.Schema{Level: schema.Level{Fields: slices.Clone(columns.Top().Fields)}}
@@ -54,8 +54,8 @@ func (v *Views) history(settings table.Values, columns *schema.Schema) (warehous
 	return h, shown
 }
 
-// HarmedVersions counts the closed versions that a plan would remove, or take a value from.
-// Of the restrictions that it applies to them, only the given ones count.
+// HarmedVersions counts the past versions that a plan would remove or clear values in. Of the plan's restrictions, it considers only those
+// in counted.
 func (v *Views) HarmedVersions(ctx context.Context, p plan.Plan, counted schema.Spec) (int64, error) {
 	was := v.d.stored.Published.History
 	if was == 0 || !p.Publishes || !p.Past.Shortens && !p.Rewrites || v.d.Unusable != nil || len(v.archives)+len(v.logs) == 0 {
@@ -84,7 +84,8 @@ func (v *Views) HarmedVersions(ctx context.Context, p plan.Plan, counted schema.
 	return v.d.count(ctx, closed, search)
 }
 
-// lastKnownColumns stands in for the columns of a table that was dropped. It needs an archive or a log.
+// lastKnownColumns returns the table's columns or, if the table was dropped, those of its last log or archive. In that case there must be
+// one.
 func (v *Views) lastKnownColumns() *schema.Schema {
 	tables := slices.Concat(v.archives, v.logs)
 	return tables[len(tables)-1].Map
@@ -94,13 +95,13 @@ func (v *Views) clearing(ctx context.Context, rows warehouse.RowSet, columns *sc
 	return v.d.clearing(ctx, rows, restriction{spec: spec, hashed: v.d.stored.Published.Hash, guarded: p.Guarded, columns: columns})
 }
 
-// archive copies what a merge replaces, and returns the jobs that then clear what a rewrite restricts.
-// If the run goes no further, the copies do no harm: the view shows each version once.
+// archive copies the rows that a merge replaces to an archive. For a rewrite, it also returns the jobs that clear restricted values from
+// the archives. If the run then stops, the copies do no harm, because the view shows each version once.
 func (v *Views) archive(ctx context.Context, p plan.Plan, staged Staged, merge warehouse.Merge) (jobs []warehouse.Job, err error) {
 	if p.Settings.History == 0 {
 		return nil, nil
 	}
-	if v.d.site == nil { // there is neither a table nor anything behind a view
+	if v.d.site == nil { // neither the table nor any log or archive exists
 		return nil, nil
 	}
 	if err := v.beginArchiving(ctx, staged); err != nil {
@@ -115,11 +116,11 @@ func (v *Views) archive(ctx context.Context, p plan.Plan, staged Staged, merge w
 		if v.d.Target.HasRows() {
 			copies = append(copies, h.ArchiveTable(merge, p.Past.ByContent))
 		}
-		if p.Rewrites { // the logs' rows follow after the MERGE, but a rewrite needs them now, to clear them
+		if p.Rewrites { // logs are usually archived after the MERGE, but a rewrite needs their rows in the archive now, to clear them
 			copies = append(copies, h.ArchiveLogs(merge)...)
 		}
 		for i, job := range copies {
-			// A second worker must not put back what the first has cleared.
+			// The job has a fixed name, so that a second worker cannot copy back values that the first has cleared.
 			if _, err := v.d.runAs(ctx, archiveJob(staged.JobName, i), job); err != nil {
 				return nil, err
 			}
@@ -142,7 +143,7 @@ func (v *Views) archive(ctx context.Context, p plan.Plan, staged Staged, merge w
 
 func archiveJob(jobName string, i int) string { return fmt.Sprint(jobName, "_archive", i) }
 
-// beginArchiving waits for any copies that another plan has left, and notes that this one's are about to start.
+// beginArchiving waits for any archive jobs that an earlier plan has left running, and then stores the name of this plan's jobs.
 func (v *Views) beginArchiving(ctx context.Context, staged Staged) error {
 	earlier := v.d.stored.Views.Archiving
 	if earlier.Name == staged.JobName {
@@ -156,8 +157,8 @@ func (v *Views) beginArchiving(ctx context.Context, staged Staged) error {
 	})
 }
 
-// AwaitArchiving waits for the copies of a run that was cancelled or has started again. One that committed later could
-// bring back what has been erased or cleared. No more can start, because the rows that it staged have been dropped.
+// AwaitArchiving waits for the archive jobs of a run that was cancelled or has planned again. A job that committed later could bring back
+// values that have been erased or cleared. That run can start no more jobs, because its staging tables have been dropped.
 func AwaitArchiving(ctx context.Context, w *warehouse.Warehouse, jobs table.Jobs) error {
 	for i := 0; jobs.Name != ""; i++ {
 		if found, err := w.Await(ctx, warehouse.JobID{ID: jobPrefix + archiveJob(jobs.Name, i), Location: jobs.Location}); err != nil || !found {
@@ -167,7 +168,8 @@ func AwaitArchiving(ctx context.Context, w *warehouse.Warehouse, jobs table.Jobs
 	return nil
 }
 
-// readyArchive sees that the last archive has a place for each of the table's values, as its columns are before the run.
+// readyArchive makes sure that the last archive can hold the table's rows as they are before the run. It adds columns to that archive, or
+// starts a new one.
 func (v *Views) readyArchive(ctx context.Context, staged Staged) error {
 	columns := v.d.Columns
 	if v.d.Metadata == nil {
@@ -193,7 +195,7 @@ func (v *Views) readyArchive(ctx context.Context, staged Staged) error {
 	return err
 }
 
-// ArchivedRows returns how many rows BigQuery says that the archives have.
+// ArchivedRows returns the total number of rows in the archives, according to their metadata.
 func (v *Views) ArchivedRows() (rows int64) {
 	for _, archive := range v.archives {
 		rows += int64(archive.metadata.NumRows)

@@ -16,26 +16,27 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// defaultTimeTravel is the window of a dataset that has not been given one.
+// defaultTimeTravel is the time travel window of a dataset that does not set one.
 const defaultTimeTravel = 7 * 24 * time.Hour
 
-// Holdings are what a table and the tables behind its views have of some keys.
+// Holdings describe the rows that a table, its change logs and its archives have for some keys.
 type Holdings struct {
 	warehouse.Holders
 	Held []warehouse.Held
 
 	Stored   table.Stored
 	Location string
-	// TimeTravel has the windows of the dataset and of its staging dataset, if they are there.
+	// TimeTravel has the time travel windows of the dataset and of its staging dataset, for each of them that exists.
 	TimeTravel map[string]time.Duration
 	// HasRowPolicies means that a query may not have seen all of the table's rows.
 	HasRowPolicies bool
-	// Refusal says why the table itself was not looked in, although it may hold the keys.
+	// Refusal says why the table itself was not searched, although it may hold the keys.
 	Refusal     *problem.Error
 	BytesBilled int64
 }
 
-// FindHoldings looks for up to limit keys. Unlike Open, it asks nothing of a table's columns but that they say whose each row is.
+// FindHoldings looks for up to limit of the chosen keys. Unlike Open, it needs only the table's __key__ and __namespace__ columns to be
+// intact.
 func FindHoldings(ctx context.Context, w *warehouse.Warehouse, stored table.Table, chosen warehouse.Erased, limit int) (h Holdings, err error) {
 	refs := []bqname.Ref{stored.Ref}
 	for _, log := range stored.Views.Logs {
@@ -85,7 +86,8 @@ func FindHoldings(ctx context.Context, w *warehouse.Warehouse, stored table.Tabl
 	return h, nil
 }
 
-// addTable takes the table itself, if it is the source's own and can be searched. Anything else of its name is never touched.
+// addTable adds the table itself to the holdings, if it belongs to the source and can be searched. Any other table of that name is left
+// alone.
 func (h *Holdings) addTable(ctx context.Context, d *Destination) error {
 	if d.Metadata == nil {
 		return nil
@@ -94,7 +96,7 @@ func (h *Holdings) addTable(ctx context.Context, d *Destination) error {
 	owner, labelled := d.Metadata.Labels[warehouse.OwnerLabel]
 	switch foreign := problem.Is(err, problem.Conflict); {
 	case foreign && (labelled && owner != d.stored.Source.ID() || !d.has(schema.ColKey)):
-		return nil // it is plainly not a copy of ours
+		return nil // it is clearly not a copy of this source's table
 	case foreign:
 		h.Refusal = problem.New(problem.Conflict, problem.From(err).Message, fmt.Sprintf(
 			"If it is a restored copy of this kind's table, give it the label %s:%s. Otherwise rename it.", warehouse.OwnerLabel, d.stored.Source.ID()))

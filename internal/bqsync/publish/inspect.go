@@ -8,11 +8,11 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
-// sampledValues is how many a check for a restored copy looks into. The rows' timestamps are its other evidence.
+// sampledValues is how many values the check for a restored copy inspects. That check also uses the rows' timestamps.
 const sampledValues = 2000
 
-// Inspect fills in the parts of Target that take a query, where there is reason to ask.
-// The table's contents were last known to be right when it had been modified at checked.
+// Inspect runs the queries that Target.Questions calls for, and fills in Target with the answers. checked is the table's modification time
+// when its contents were last known to be right.
 func (d *Destination) Inspect(ctx context.Context, checked time.Time) error {
 	if d.Unusable != nil {
 		return nil
@@ -40,7 +40,7 @@ func (d *Destination) Inspect(ctx context.Context, checked time.Time) error {
 	return err
 }
 
-// Namespaces returns those that the table has rows of, or all if they are too many to name.
+// Namespaces returns the namespaces that have rows in the table, or all namespaces if there are too many to name.
 func (d *Destination) Namespaces(ctx context.Context) (table.Namespaces, error) {
 	if d.Target.Rows == 0 || d.Unusable != nil {
 		return table.Namespaces{}, nil

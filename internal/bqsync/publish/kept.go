@@ -13,11 +13,12 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
-// Past inspectedValues of kept rows, every value of theirs that could hold something restricted counts as doing so.
+// inspectedValues is the most values of kept rows that are inspected. Beyond it, every value that could contain a restricted property is
+// assumed to contain one.
 const inspectedValues = 500_000
 
-// HarmedKeptRows counts the rows kept so far that a plan would remove, or take a
-// value from. Of the restrictions that it applies to them, only the given ones count.
+// HarmedKeptRows counts the existing kept rows that a plan would remove or clear values in. Of the plan's restrictions, it considers only
+// those in counted.
 func (d *Destination) HarmedKeptRows(ctx context.Context, p plan.Plan, counted schema.Spec) (int64, error) {
 	if !p.Publishes || !p.Kept.MayExist || p.Keys != nil || d.Unusable != nil {
 		return 0, nil
@@ -32,13 +33,13 @@ func (d *Destination) HarmedKeptRows(ctx context.Context, p plan.Plan, counted s
 		if search.Values, err = d.clearing(ctx, kept, d.restrictionOf(p, counted)); err != nil {
 			return 0, err
 		}
-		search.Values.Columns = append(search.Values.Columns, d.lostUnasked(p, retyped)...)
+		search.Values.Columns = append(search.Values.Columns, d.lostColumns(p, retyped)...)
 	}
 	return d.count(ctx, kept, search)
 }
 
-// lostUnasked lists the columns whose values have no place in wanted, except those that a restriction clears anyway.
-func (d *Destination) lostUnasked(p plan.Plan, wanted bigquery.Schema) []string {
+// lostColumns lists the columns whose values do not fit in wanted, except those that a restriction clears anyway.
+func (d *Destination) lostColumns(p plan.Plan, wanted bigquery.Schema) []string {
 	lost := warehouse.Lost(d.Metadata.Schema, wanted)
 	rules, err := p.Kept.Clears.Compile()
 	if err == nil {
@@ -66,7 +67,7 @@ func (d *Destination) restrictionOf(p plan.Plan, spec schema.Spec) restriction {
 	return r
 }
 
-// clearing chooses what has to go from rows that cannot be read again. A value that was not looked into goes too.
+// clearing chooses the values to remove from rows that cannot be read again. That includes any value that it could not inspect.
 func (d *Destination) clearing(ctx context.Context, rows warehouse.RowSet, r restriction) (warehouse.Clearing, error) {
 	found, err := d.findRestricted(ctx, rows, r, inspectedValues)
 	for _, column := range found.unread {
@@ -75,7 +76,8 @@ func (d *Destination) clearing(ctx context.Context, rows warehouse.RowSet, r res
 	return found.Clearing, err
 }
 
-// countGuarded counts the rows whose overflow has to go for a policy's sake. No request has asked for that, so each run needs leave.
+// countGuarded counts the rows whose overflow has to be cleared because it holds a guarded property. No request has asked for that, so
+// every such run needs discardKept.
 func (d *Destination) countGuarded(ctx context.Context, rows warehouse.RowSet, p plan.Plan) (int64, error) {
 	values, err := d.clearing(ctx, rows, d.restrictionOf(p, schema.Spec{}))
 	if err != nil {
@@ -84,7 +86,7 @@ func (d *Destination) countGuarded(ctx context.Context, rows warehouse.RowSet, p
 	return d.count(ctx, rows, warehouse.Search{Values: values})
 }
 
-// warnOfSpared says how many of the rows keep values that the plan's settings exclude.
+// warnOfSpared returns a warning if some of the rows still hold values that the plan's settings exclude.
 func (d *Destination) warnOfSpared(ctx context.Context, rows warehouse.RowSet, p plan.Plan) ([]string, error) {
 	values, err := d.clearing(ctx, rows, restriction{spec: schema.Spec{Exclude: p.Kept.Spares, Raw: p.Settings.Raw}})
 	if err != nil {

@@ -47,7 +47,7 @@ func partitioningOf(partitionBy string, columns *schema.Schema) (*bigquery.TimeP
 	return &bigquery.TimePartitioning{Field: column, Type: unit}, nil
 }
 
-// clusteringOf returns the columns that can be clustered by, and the problem with the first that cannot.
+// clusteringOf returns the columns of clusterBy that BigQuery can cluster by, and the error for the first that it cannot.
 func clusteringOf(clusterBy []string, columns *schema.Schema) (usable []string, first error) {
 	for _, name := range clusterBy {
 		column, err := findColumn(columns, "clusterBy", name, clusterable...)
@@ -65,7 +65,7 @@ func noLongerApplies(err error) []string {
 	return []string{"A stored setting no longer applies in full: " + err.Error() + "."}
 }
 
-// newLayout returns the parts of the settings' layout that differ from the stored one. Only those may fail a request.
+// newLayout returns partitionBy and clusterBy where they differ from the stored settings. Only a new value can make a request fail.
 func (d *Destination) newLayout(settings table.Values) (fresh table.Values) {
 	if settings.PartitionBy != d.stored.Settings.PartitionBy {
 		fresh.PartitionBy = settings.PartitionBy
@@ -82,8 +82,8 @@ func layoutFits(settings table.Values, columns *schema.Schema) (*bigquery.TimePa
 	return partitioning, cmp.Or(errPartition, errCluster)
 }
 
-// CheckLayout refuses a new partitionBy or clusterBy that no run could apply.
-// It calls infer, which extends the table's columns from a sample, only if they are not enough.
+// CheckLayout refuses a new partitionBy or clusterBy that no run could apply. If the table's columns do not include the named ones, it
+// calls infer to extend them from a sample.
 func (d *Destination) CheckLayout(p plan.Plan, infer func(base *schema.Schema) (*schema.Schema, error)) error {
 	fresh := d.newLayout(p.Settings)
 	if fresh.PartitionBy == "" && fresh.ClusterBy == nil {
@@ -123,7 +123,7 @@ func withDeletedColumn(fields bigquery.Schema, settings table.Values) bigquery.S
 	})
 }
 
-// newTable describes the table to create. A stored layout that the columns have outgrown is left out, with a warning.
+// newTable describes the table to create. If a stored partitionBy or clusterBy does not fit the columns, it is left out, with a warning.
 func (d *Destination) newTable(p plan.Plan, columns *schema.Schema) (metadata *bigquery.TableMetadata, warnings []string, err error) {
 	if _, err := layoutFits(d.newLayout(p.Settings), columns); err != nil {
 		return nil, nil, err
@@ -143,7 +143,7 @@ func (d *Destination) newTable(p plan.Plan, columns *schema.Schema) (metadata *b
 	}, slices.Concat(noLongerApplies(errPartition), noLongerApplies(errCluster)), nil
 }
 
-// Create makes the table, empty, and its datasets if need be.
+// Create creates the empty table, and its datasets if they are missing.
 func (d *Destination) Create(ctx context.Context, p plan.Plan, columns *schema.Schema, defaultLocation string) error {
 	metadata, _, err := d.newTable(p, columns)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
-// overflowNames bounds the properties that an export view looks for in overflow.
+// overflowNames is the most properties that an export view looks for in overflow.
 const overflowNames = 1000
 
 // Overflowing lists the properties that are in the overflow of some row.

@@ -11,12 +11,12 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// An OwnedView is an authorized view that the service keeps: a live, history or export view.
-// Its methods never change or drop anything else that has its name.
+// An OwnedView is an authorized view that the service maintains: a live, history or export view. Its methods never change or drop another
+// table or view that has the same name.
 type OwnedView struct {
 	Warehouse *warehouse.Warehouse
 	Ref       bqname.Ref
-	// Owner is the label that tells the view from anything else of its name.
+	// Owner is the label value that identifies the view as the service's.
 	Owner       string
 	Description string
 	// Reads names the dataset that the view is authorized to read.
@@ -34,10 +34,9 @@ func (v OwnedView) Find(ctx context.Context) (*bigquery.TableMetadata, error) {
 	return found, err
 }
 
-// Put creates or updates the view, and authorizes it. current is what Find returned.
-// changed holds even if the view could not be authorized.
+// Put creates or updates the view, and authorizes it. current is what Find returned. changed is valid even if authorizing fails.
 func (v OwnedView) Put(ctx context.Context, sql string, current *bigquery.TableMetadata, stillWanted func(context.Context) error) (changed bool, err error) {
-	// The view was read before this check, so its ETag guards against any worker that comes after it.
+	// current was read before this check, so its ETag makes the update fail if a later worker has changed the view.
 	if err := stillWanted(ctx); err != nil {
 		return false, err
 	}
@@ -48,7 +47,7 @@ func (v OwnedView) Put(ctx context.Context, sql string, current *bigquery.TableM
 	return changed, v.Warehouse.Authorize(ctx, v.Reads, []bqname.Ref{v.Ref}, nil, changed)
 }
 
-// Remove drops the view, if it exists. Its authorization goes first, or the next view of that name would inherit it.
+// Remove drops the view, if it exists. It revokes the authorization first, or the next view of that name would inherit it.
 func (v OwnedView) Remove(ctx context.Context, stillWanted func(context.Context) error) error {
 	found, err := v.Find(ctx)
 	if problem.Is(err, problem.Conflict) {

@@ -12,8 +12,8 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// protectOverflow gives the overflow column the policy tag that its columns call for, if it has none.
-// That protects the rows which are there already, kept ones too, without changing them.
+// protectOverflow gives __overflow__ the policy tag that the other columns call for, if it has none. That protects the existing rows,
+// including kept rows, without rewriting them.
 func (d *Destination) protectOverflow(ctx context.Context) error {
 	if d.Metadata == nil || d.Columns.Top().System[schema.ColOverflow] == nil {
 		return nil
@@ -25,7 +25,8 @@ func (d *Destination) protectOverflow(ctx context.Context) error {
 	return d.alter(ctx, alteration)
 }
 
-// CheckPolicies refuses columns in which a protected value would have other protection, as when two fields with different tags become one JSON value.
+// CheckPolicies refuses columns that would change the protection of a value, as when two fields with different policy tags become one JSON
+// value.
 func (d *Destination) CheckPolicies(columns *schema.Schema) error {
 	property := columns.Unprotected(d.Columns)
 	if property == "" {
@@ -37,7 +38,7 @@ func (d *Destination) CheckPolicies(columns *schema.Schema) error {
 		"Give them the same protection, or do without json or the rebuild. If the table was dropped, create it yourself with the columns that you want.")
 }
 
-// WarnOfLostPolicies names a column that was protected at the last run, and is not now.
+// WarnOfLostPolicies returns a warning if a column has lost its policy tag or masking rule since the last run.
 func (d *Destination) WarnOfLostPolicies(stored *schema.Schema) []string {
 	property := d.Columns.Unprotected(stored)
 	if property == "" {
@@ -47,7 +48,8 @@ func (d *Destination) WarnOfLostPolicies(stored *schema.Schema) []string {
 		"If that came from restoring a copy, put them back.", property)}
 }
 
-// CarryPolicies comes just before a job. If that replaces a table, it gives the replacement the protection and the constraints that were added while it was being filled.
+// CarryPolicies must be called just before a job is submitted. If the job is a swap's copy, it gives the replacement table any policies and
+// constraints that were added to the old table while the replacement was being filled.
 func CarryPolicies(ctx context.Context, w *warehouse.Warehouse, job warehouse.Job) error {
 	if job.SQL != "" {
 		return nil

@@ -24,30 +24,30 @@ type Staged struct {
 	Tables   []warehouse.Staged // in the order they were written
 	Columns  *schema.Schema     // of the last
 	ReadTime time.Time
-	// Keys admits every staged key, or is zero.
+	// Keys matches at least every staged key, or is zero.
 	Keys warehouse.KeyFilter
 	// HasSurplus means that a comparison has found surplus rows in the table.
 	HasSurplus bool
-	// Spare is an unused name in the staging dataset, for a change of type.
+	// Spare is an unused table name in the staging dataset, for a swap.
 	Spare bqname.Ref
-	// JobName starts the names of jobs that must not run twice for these rows.
+	// JobName is the prefix for the names of jobs that must run only once for these rows.
 	JobName string
 	// HasDeletes means that some keys were staged as delete markers.
 	HasDeletes bool
-	// HarmedVersions is how many past versions the run removes or changes. They and the kept rows share one discardKept.
+	// HarmedVersions is how many past versions the run removes or changes. They count against discardKept, together with kept rows.
 	HarmedVersions int64
-	// Note stores what must be known about the views even if the run goes no further.
+	// Note stores a change to the record of the views at once, so that it survives if the run stops.
 	Note func(context.Context, func(*table.Views)) error
 	// StillWanted is called before the table is touched. Its error stops a worker that has been overtaken.
 	StillWanted func(context.Context) error
 }
 
-// A Publication is the jobs that put staged rows into the table, and what is known of their effect.
+// A Publication has the jobs that put staged rows into the table, and what is known in advance about their effect.
 type Publication struct {
 	Jobs     []warehouse.Job
 	MergeJob int
 
-	Removals       warehouse.Removals // counted only if a cap or kept rows need that
+	Removals       warehouse.Removals // counted only if the run has maxDeletes, or may harm kept rows
 	Added, Widened []string           // columns
 	Warnings       []string
 }
@@ -57,10 +57,11 @@ type DeleteLimitError struct{ error }
 
 func (e DeleteLimitError) Unwrap() error { return e.error }
 
-// Prepare makes the last checks and readies the table. It changes no row.
+// Prepare makes the last checks, creates or alters the table, and returns the jobs that publish the staged rows. It changes no row of the
+// table.
 func (d *Destination) Prepare(ctx context.Context, p plan.Plan, staged Staged) (out Publication, err error) {
 	merge := d.mergeOf(p, staged)
-	before := new(schema.Schema).Table() // system columns are no news
+	before := new(schema.Schema).Table() // system columns are not reported as added
 	if d.Metadata == nil {
 		err = d.prepareNew(ctx, p, staged, merge, &out)
 	} else {
@@ -90,7 +91,7 @@ func (d *Destination) prepareNew(ctx context.Context, p plan.Plan, staged Staged
 	}
 	created, err := d.warehouse.Create(ctx, d.stored.Ref, metadata)
 	if err == nil && !created {
-		err = fmt.Errorf("table %s appeared meanwhile", d.stored.Ref) // the next attempt looks at whose it is
+		err = fmt.Errorf("table %s appeared meanwhile", d.stored.Ref) // the next attempt checks who owns it
 	}
 	if err != nil {
 		return err
@@ -101,7 +102,7 @@ func (d *Destination) prepareNew(ctx context.Context, p plan.Plan, staged Staged
 }
 
 func (d *Destination) prepareExisting(ctx context.Context, p plan.Plan, staged Staged, merge warehouse.Merge, out *Publication) (err error) {
-	// The worker that made the table may have died before it removed these.
+	// The worker that created the table may have died before it removed the inherited expiries.
 	if err := d.unexpire(ctx, p.Rewrites); err != nil {
 		return err
 	}
@@ -112,7 +113,7 @@ func (d *Destination) prepareExisting(ctx context.Context, p plan.Plan, staged S
 	if err != nil {
 		return err
 	}
-	if out.Removals, err = d.checkRemovals(ctx, p, staged, merge, d.lostUnasked(p, wanted), surplus); err != nil {
+	if out.Removals, err = d.checkRemovals(ctx, p, staged, merge, d.lostColumns(p, wanted), surplus); err != nil {
 		return err
 	}
 	if merge.Clearing, err = d.clearKept(ctx, p, staged, wanted, out); err != nil {
@@ -133,27 +134,28 @@ func (d *Destination) prepareExisting(ctx context.Context, p plan.Plan, staged S
 	if err := d.alterForRun(ctx, p, alteration, staged); err != nil {
 		return err
 	}
-	if alteration.Columns == nil { // it keeps its columns until the swap
-		return d.Views.follow(ctx, p, current, d.Columns, staged)
+	if alteration.Columns == nil { // the table keeps its columns until the swap
+		return d.Views.updateBeforeMerge(ctx, p, current, d.Columns, staged)
 	}
-	return d.Views.follow(ctx, p, wanted, staged.Columns, staged)
+	return d.Views.updateBeforeMerge(ctx, p, wanted, staged.Columns, staged)
 }
 
 func (d *Destination) alterForRun(ctx context.Context, p plan.Plan, alteration warehouse.Alteration, staged Staged) error {
 	if !alteration.IsNeeded(d.Metadata) {
 		return nil
 	}
-	// The table was read before this check, so its ETag covers the time after it.
+	// The metadata was read before this check, so its ETag makes the update fail if a later worker has changed the table.
 	if err := staged.StillWanted(ctx); err != nil {
 		return err
 	}
-	if err := d.Views.anticipate(ctx, p, alteration.Columns, staged); err != nil {
+	if err := d.Views.updateBeforeAlter(ctx, p, alteration.Columns, staged); err != nil {
 		return err
 	}
 	return d.warehouse.Alter(ctx, d.stored.Ref, d.Metadata, alteration)
 }
 
-// checkRemovals enforces maxDeletes and discardKept. It also counts the rows that are marked, which BigQuery reports as updates.
+// checkRemovals enforces maxDeletes and discardKept. It also counts the rows to be marked as deleted, because BigQuery reports those as
+// updates.
 func (d *Destination) checkRemovals(ctx context.Context, p plan.Plan, staged Staged, merge warehouse.Merge, lost []string, surplus surplus) (warehouse.Removals, error) {
 	mayHarm := p.Kept.MayExist || p.Kept.IncludesUnmarked || p.Rewrites && d.Target.HasDeletedColumn || surplus.orphans > 0
 	if !d.Target.HasKeyColumn || p.Caps.MaxDeletes == nil && !mayHarm {
@@ -170,7 +172,7 @@ func (d *Destination) checkRemovals(ctx context.Context, p plan.Plan, staged Sta
 	return removals, p.CheckDiscards(plan.Harm{Kept: removals.Harmed, Versions: staged.HarmedVersions}, d.stored.Ref.String())
 }
 
-// clearKept chooses the values that a rewrite takes out of the rows that it does not read.
+// clearKept chooses the values that a rewrite clears in the rows that it does not read.
 func (d *Destination) clearKept(ctx context.Context, p plan.Plan, staged Staged, wanted bigquery.Schema, out *Publication) (warehouse.Clearing, error) {
 	if d.Target.Rows == 0 {
 		return warehouse.Clearing{}, nil

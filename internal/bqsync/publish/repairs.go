@@ -12,10 +12,10 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
-// This file adds to a publication what its MERGE cannot do.
+// This file adds the jobs that a publication needs besides its MERGE.
 
-// compared returns the columns that tell whether a staged row differs from the table's, or nil if that takes them all.
-// Whole rows show new settings and edits made by hand, but reading them doubles what the MERGE is billed.
+// compared returns the columns that the MERGE compares to tell whether a row has changed, or nil for all columns. Only whole rows reveal
+// new settings and manual edits, but comparing them doubles the bytes billed.
 func (d *Destination) compared(p plan.Plan, staged Staged) []string {
 	if p.DeletesUnread() || len(staged.Tables) > 1 || staged.HasSurplus || p.Choice == plan.OneKey && d.isEdited() {
 		return nil
@@ -29,10 +29,12 @@ func (d *Destination) compared(p plan.Plan, staged Staged) []string {
 
 func (d *Destination) isEdited() bool { return d.stored.Published.IsEdited(d.Target.Modified) }
 
-// surplus counts rows that a run removes because no entity accounts for them. Its orphans cannot be read again.
+// surplus counts the surplus rows that a run removes. orphans counts those that are the only trace of a deleted entity, and so cannot be
+// read again.
 type surplus struct{ rows, orphans int64 }
 
-// findSurplus asks only if there may be some: a comparison has found them, or a full run meets a table that something else has written to.
+// findSurplus counts surplus rows only if there may be some: a comparison has found them, or a full run is rewriting the table or finds it
+// edited.
 func (d *Destination) findSurplus(ctx context.Context, p plan.Plan, staged Staged) (surplus, error) {
 	suspected := p.DeletesUnread() && p.Keys == nil && d.Target.Rows > 0 && (p.Rewrites || d.isEdited())
 	if !staged.HasSurplus && !suspected {
@@ -46,7 +48,8 @@ func (d *Destination) findSurplus(ctx context.Context, p plan.Plan, staged Stage
 	return surplus{found.Rows, orphans.Rows}, err
 }
 
-// addRepairs puts a purge of surplus rows before the MERGE, and a rescue of kept integers after it.
+// addRepairs adds a job before the MERGE that removes surplus rows, and one after it that saves the integers of kept rows that FLOAT would
+// round.
 func (d *Destination) addRepairs(p plan.Plan, staged Staged, wanted bigquery.Schema, surplus surplus, out *Publication) {
 	merged := warehouse.Table{Ref: d.stored.Ref, Columns: wanted}
 	if swaps := len(out.Jobs) > 1; swaps {
@@ -60,7 +63,7 @@ func (d *Destination) addRepairs(p plan.Plan, staged Staged, wanted bigquery.Sch
 	}
 }
 
-// widened lists the table's columns that are FLOAT in the schema, and INTEGER so far.
+// widened lists the columns that are INTEGER in the table and FLOAT in columns.
 func (d *Destination) widened(columns *schema.Schema) []warehouse.Widened {
 	if d.Metadata == nil {
 		return nil

@@ -18,13 +18,14 @@ import (
 // This file finds the values in a table that some restrictions would have kept out.
 
 const (
-	// Past maxDigests of values to clear, the column with the most of them is cleared of all that could hold something.
+	// If there are more than maxDigests values to clear, the columns with the most are cleared of every value that could contain a
+	// restricted property.
 	maxDigests = 5000
 	// placesPerQuery keeps a query about a wide table within BigQuery's limits.
 	placesPerQuery = 100
 )
 
-// A restriction is what rows are judged by.
+// A restriction describes the values that findRestricted looks for.
 type restriction struct {
 	spec    schema.Spec
 	hashed  []string // the hash patterns that the rows were written under
@@ -33,14 +34,14 @@ type restriction struct {
 	columns *schema.Schema
 }
 
-// A finding is the restricted values of some rows.
+// A finding describes the restricted values in some rows.
 type finding struct {
 	warehouse.Clearing
-	// unread are the columns that had too many values to look into.
+	// unread are the columns that had too many values to inspect.
 	unread []warehouse.Readable
 }
 
-// findRestricted looks into up to limit of the rows' values.
+// findRestricted inspects up to limit of the rows' values.
 func (d *Destination) findRestricted(ctx context.Context, rows warehouse.RowSet, r restriction, limit int) (found finding, err error) {
 	rules, err := r.spec.Compile()
 	if err == nil {
@@ -51,7 +52,7 @@ func (d *Destination) findRestricted(ctx context.Context, rows warehouse.RowSet,
 	}
 	restricted := cmp.Or(r.columns, d.Columns).Restricted(rules)
 	found.Columns, found.Unhashed = restricted.Columns, restricted.Hashed
-	// No key is needed to tell that a value would be hashed.
+	// The filter needs no hash key to tell that a value would be hashed.
 	in := inspector{filter: rules.NewFilter(new(schema.Matches)), guard: schema.NewGuard(r.guarded), digests: map[warehouse.Readable][]string{}}
 	places := restricted.Places
 	if warehouse.Column(rows.Table.Columns, schema.ColOverflow) != nil && (in.filter != nil || in.guard != nil) {
@@ -110,7 +111,8 @@ func (in *inspector) isRestricted(place schema.Place, text string) bool {
 	return in.filter != nil && rowenc.ChangesOverflow(in.filter, text) || in.guard != nil && rowenc.ChangesOverflow(in.guard, text)
 }
 
-// withDigests adds the values of each column one by one while there is room, those with the fewest first, and then all that could hold something.
+// withDigests adds each column's digests to c, starting with the column that has the fewest. If a column's digests would exceed maxDigests,
+// it chooses every value of that column that could contain a restricted property instead.
 func withDigests(c warehouse.Clearing, byColumn map[warehouse.Readable][]string) warehouse.Clearing {
 	for _, column := range slices.SortedFunc(maps.Keys(byColumn), func(a, b warehouse.Readable) int {
 		return cmp.Or(len(byColumn[a])-len(byColumn[b]), strings.Compare(a.Path, b.Path))

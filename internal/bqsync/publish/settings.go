@@ -14,8 +14,8 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// This file deals with a table's settings in BigQuery. One that would make the
-// table wrong is removed if it is an inherited expiry, and refused otherwise.
+// This file checks a table's own options in BigQuery. An expiry that the table inherited from its dataset is removed. Any other option that
+// would make the table wrong is refused.
 
 func (d *Destination) reviewSettings(ctx context.Context) error {
 	if !d.Metadata.ExpirationTime.IsZero() || warehouse.PartitionLifetime(d.Metadata) != 0 {
@@ -53,7 +53,7 @@ func (d *Destination) isCollated(column string) bool {
 	return f != nil && f.Collation != ""
 }
 
-// CheckStamps refuses to find changes by a column in which some would not show.
+// CheckStamps refuses an incremental run whose updatedField column has a collation, which would hide some changes.
 func (d *Destination) CheckStamps(p plan.Plan) error {
 	if d.Metadata == nil || d.Unusable != nil || p.Choice != plan.ByStamps {
 		return nil
@@ -70,10 +70,10 @@ func (d *Destination) CheckStamps(p plan.Plan) error {
 		"Choose another property, or drop the column; the next run makes it again without a collation.")
 }
 
-// mayHaveLostRows reports whether an inherited expiry has been at work on rows that a run wrote.
+// mayHaveLostRows reports whether an inherited partition expiry may have deleted rows that a run wrote.
 func (d *Destination) mayHaveLostRows() bool { return d.inherited.Partitions && d.stored.IsPublished() }
 
-// WithLosses returns the input for plan.Decide, owing a rewrite if BigQuery may have deleted rows.
+// WithLosses returns the input for plan.Decide, with RewriteOwed set if rows may have expired or a change log was dropped.
 func (d *Destination) WithLosses(in plan.Input) plan.Input {
 	if d.mayHaveLostRows() {
 		in.Table.RewriteOwed = cmp.Or(in.Table.RewriteOwed, "its partitions had the dataset's expiry")
@@ -84,8 +84,8 @@ func (d *Destination) WithLosses(in plan.Input) plan.Input {
 	return in
 }
 
-// Mend corrects the table's metadata before a run that publishes, and returns warnings. It changes no row.
-// The rewrite that WithLosses asks for has to be stored first, because this removes the evidence.
+// Mend corrects the table's metadata if the run publishes, and returns warnings. It changes no row. The caller must first store the
+// RewriteOwed that WithLosses sets, because Mend removes the expiry that is the evidence for it.
 func (d *Destination) Mend(ctx context.Context, p plan.Plan) (warnings []string, err error) {
 	if d.Metadata == nil {
 		return nil, nil
@@ -108,7 +108,8 @@ func (d *Destination) Mend(ctx context.Context, p plan.Plan) (warnings []string,
 	return warnings, nil
 }
 
-// Adopt readies a table that is there already, without a run. It leaves an expiry that has cost rows for the run that replaces them.
+// Adopt removes the inherited expiries of an existing table, without a run. If an expiry may have deleted rows, it stays, so that the next
+// run sees it and rewrites the table.
 func (d *Destination) Adopt(ctx context.Context) error {
 	if d.Unusable != nil || d.mayHaveLostRows() {
 		return d.Unusable

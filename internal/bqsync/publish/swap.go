@@ -27,11 +27,11 @@ func (d *Destination) prepareSwap(ctx context.Context, p plan.Plan, spare bqname
 		return problem.New(problem.Conflict, fmt.Sprintf("a column of %s has to change type, and this run does not read every row", d.stored.Ref),
 			"Run with rebuild=true, or sync into a new table.")
 	}
-	// The copy needs both tables clustered alike, so only columns that the old one has can be used yet.
+	// The copy needs both tables to have the same clustering, so until the swap only the old table's columns can be used.
 	if slices.ContainsFunc(alteration.Clustering, func(name string) bool { return !d.has(name) }) {
 		alteration.Clustering = []string{schema.ColKey}
 	}
-	// It has all of the old table's own settings, because the copy gives some of them to the destination.
+	// The replacement gets all of the old table's options, because the copy applies some of them to its destination.
 	key := warehouse.KeyOf(old.EncryptionConfig)
 	replacement := &bigquery.TableMetadata{
 		Schema: wanted, Name: old.Name, Description: old.Description, Labels: old.Labels, ExpirationTime: old.ExpirationTime,
@@ -54,7 +54,7 @@ func (d *Destination) prepareSwap(ctx context.Context, p plan.Plan, spare bqname
 	return err
 }
 
-// brokenConstraint returns a constraint of the table, and its column, that would not have its type in wanted.
+// brokenConstraint returns a constraint of the table whose column is missing from wanted, or has another type there.
 func brokenConstraint(table *bigquery.TableMetadata, wanted bigquery.Schema) (constraint, column string) {
 	changes := func(name string) bool {
 		now, was := warehouse.Column(wanted, name), warehouse.Column(table.Schema, name)
@@ -116,7 +116,7 @@ func (d *Destination) retyped(p plan.Plan) (bigquery.Schema, error) {
 	return schema.Extend(d.Columns, nil, rules).Onto(d.Metadata.Schema), nil
 }
 
-// CheckRetyping returns the problem that a plan's changes of type are sure to meet when it publishes.
+// CheckRetyping returns a problem if the plan's changes of type are certain to fail in the Publish phase.
 func (d *Destination) CheckRetyping(ctx context.Context, p plan.Plan) error {
 	if d.Metadata == nil || d.Unusable != nil || !p.Rewrites {
 		return nil

@@ -18,22 +18,25 @@ import (
 
 // This file brings the views up to date once a run has published. Every step is safe to repeat.
 
-// expiriesPerRetention says how often old versions are deleted, unless daily is sooner. The view hides them meanwhile.
+// Expired versions are deleted expiriesPerRetention times in each retention period, or daily if that is more often. The view hides them
+// meanwhile.
 const expiriesPerRetention = 10
 
-// An upkeep is one call of Keep.
+// An upkeep holds the state of one call of Keep.
 type upkeep struct {
 	*Views
 	plan   plan.Plan
 	staged Staged
 	after  table.Views
-	// floor is the one that the run began with. unarchived means that the logs have versions that must not be trimmed yet.
+	// floor is the logs' Floor from before the run. unarchived means that the logs have versions that are not archived yet, and so must not
+	// be trimmed.
 	floor      time.Time
 	unarchived bool
 }
 
-// Keep returns what to store about the views. staged has no tables if the run had nothing to merge. A permanent
-// failure is their Trouble and not an error, because the table has changed and the run is past failing.
+// Keep updates the views, logs and archives, and returns the record to store for them. staged has no tables if the run had nothing to
+// merge. A permanent failure goes into the record's Trouble instead of being returned, because the table has already changed and the run
+// cannot fail any more.
 func (v *Views) Keep(ctx context.Context, p plan.Plan, staged Staged) (table.Views, error) {
 	u := &upkeep{Views: v, plan: p, staged: staged, after: v.d.stored.Views, floor: v.d.stored.Views.Floor}
 	u.after.Logs, u.after.Guarded = slices.Clone(u.after.Logs), p.Guarded
@@ -43,7 +46,7 @@ func (v *Views) Keep(ctx context.Context, p plan.Plan, staged Staged) (table.Vie
 	if p.Rewrites {
 		u.after.Floor, v.d.stored.Views.Floor = staged.ReadTime, staged.ReadTime
 	}
-	if u.mayHaveCleared() { // an archive that was restored later would still have the values
+	if u.mayHaveCleared() { // forget dropped archives: one that was restored later would still have the cleared values
 		u.after.Archives = namesOf(u.archives)
 	}
 	var trouble *problem.Error
@@ -57,7 +60,7 @@ func (v *Views) Keep(ctx context.Context, p plan.Plan, staged Staged) (table.Vie
 	return u.after, nil
 }
 
-// replaceLog retires the open log if it no longer has the table's columns, and starts another if lag wants one.
+// replaceLog retires the open log if its columns or its key differ from the table's, or lag is off. If lag is set, it starts a new one.
 func (u *upkeep) replaceLog(ctx context.Context) error {
 	wanted, open := u.d.Columns.Staging(), slices.IndexFunc(u.after.Logs, func(log table.Log) bool { return log.Retired.IsZero() })
 	if open >= 0 && u.plan.Settings.Lag > 0 && slices.ContainsFunc(u.logs, func(log backing) bool {
@@ -67,7 +70,7 @@ func (u *upkeep) replaceLog(ctx context.Context) error {
 		return nil
 	}
 	if u.plan.Settings.Lag > 0 {
-		// Nothing would record, and so nothing would drop, a log that an overtaken worker made.
+		// A log that an overtaken worker created would never be recorded, and so never dropped.
 		if err := u.staged.StillWanted(ctx); err != nil {
 			return err
 		}
@@ -99,10 +102,11 @@ func (u *upkeep) mayHaveCleared() bool {
 	return p.Rewrites && (p.Settings.Spec().Differing(was.Spec) != "" || !slices.Equal(p.Guarded, was.Guarded))
 }
 
-// archiveLogs comes once the live view can show none of the rows that the run has replaced: until then, a late one could still arrive and be seen.
+// archiveLogs copies the logs' replaced rows to the archives. It must run after the live view has stopped showing those rows, because until
+// then a late row could still arrive and be seen.
 func (u *upkeep) archiveLogs(ctx context.Context) error {
 	p := u.plan
-	// It would bring back what has just been cleared. Such a rewrite has archived the logs before that.
+	// A rewrite that clears values has archived the logs before clearing. Archiving them again would bring those values back.
 	if p.Settings.History == 0 || len(u.staged.Tables) == 0 || u.mayHaveCleared() {
 		return nil
 	}
@@ -149,7 +153,7 @@ func (u *upkeep) removeIfWanted(ctx context.Context, r role) error {
 	return u.remove(ctx, r)
 }
 
-// trimLogs takes out of the logs what the table now has, and drops those that can get no more.
+// trimLogs deletes the log rows that the table has caught up with, and drops the logs that can receive no more rows.
 func (u *upkeep) trimLogs(ctx context.Context) error {
 	if u.unarchived {
 		return nil
@@ -194,7 +198,7 @@ func (u *upkeep) dropLogs(ctx context.Context, names []string) error {
 	return nil
 }
 
-// expireVersions deletes those that are past keeping, or of namespaces that the table no longer follows.
+// expireVersions deletes the versions that are older than the history setting, or in namespaces that the table has stopped following.
 func (u *upkeep) expireVersions(ctx context.Context) error {
 	p, now, retried := u.plan, time.Now().UTC(), u.d.stored.Views.Trouble != nil
 	search := warehouse.Search{Scope: scopeOf(p.Settings.Namespaces), Outside: (p.Narrows || retried) && !p.Settings.Namespaces.All}

@@ -11,7 +11,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// This file keeps the views from showing what their table protects, and from taking what is not theirs.
+// This file keeps the views from exposing protected values, and from replacing other tables that have their names.
 
 // CheckNew refuses a view that a request would add, and that cannot be made.
 func (v *Views) CheckNew(ctx context.Context, p plan.Plan) error {
@@ -26,7 +26,8 @@ func (v *Views) CheckNew(ctx context.Context, p plan.Plan) error {
 	return err
 }
 
-// check returns a problem if the settings' views cannot be made, and whether the cause is the table's row access policies.
+// check returns a problem if the views that the settings call for cannot be created. It also reports whether the table has row access
+// policies.
 func (v *Views) check(ctx context.Context, settings table.Values) (hasRowPolicies bool, err error) {
 	var steps []func() error
 	for _, r := range roles {
@@ -47,8 +48,9 @@ func (v *Views) check(ctx context.Context, settings table.Values) (hasRowPolicie
 	return hasRowPolicies, err
 }
 
-// Protect comes at the start of a run that publishes. It gives the backing tables the table's policy tags and masking rules.
-// If the table has come to have row access policies, it drops the views and leaves the tables, which their readers cannot reach.
+// Protect is called at the start of a run that publishes. It copies the table's policy tags and masking rules to the logs and archives. If
+// the table has gained row access policies, it drops the views. The logs and archives can stay, because the views' readers have no access
+// to them.
 func (v *Views) Protect(ctx context.Context, p plan.Plan) error {
 	hasRowPolicies, refusal := v.check(ctx, p.Settings)
 	if hasRowPolicies {

@@ -19,10 +19,10 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// Views are a table's live and history views, with the tables behind them as BigQuery had those at one moment.
+// Views manages a table's live and history views. It holds the metadata of the logs and archives as read at one moment.
 type Views struct {
 	d              *Destination
-	logs, archives []backing // without any that are gone
+	logs, archives []backing // only those that exist
 	lostLog        bool
 }
 
@@ -99,17 +99,17 @@ func namesOf(tables []backing) (names []string) {
 	return names
 }
 
-// LostArchives names those that have been dropped since the last run.
+// LostArchives names the archives that have been dropped since the last run.
 func (v *Views) LostArchives() []string {
 	return table.Subtract(v.d.stored.Views.Seen, namesOf(v.archives))
 }
 
-// Logs returns the change logs that are there.
+// Logs returns the change logs that exist.
 func (v *Views) Logs() warehouse.Logs {
 	return warehouse.Logs{Tables: mappedOf(v.logs), Floor: v.d.stored.Views.Floor}
 }
 
-// table returns the zero one if there is no table.
+// table returns the user's table, or the zero value if it does not exist.
 func (v *Views) table() warehouse.Mapped {
 	if v.d.Metadata == nil {
 		return warehouse.Mapped{}
@@ -123,14 +123,15 @@ func (v *Views) refOf(r role) bqname.Ref {
 	return ref
 }
 
-// backingName says whose a table is, to someone who browses the staging dataset. unique is never used twice for a table.
+// backingName includes the table's name, so that somebody who browses the staging dataset can tell what a log or archive belongs to. unique
+// must never repeat for a table.
 func (v *Views) backingName(prefix, unique string) bqname.Ref {
 	return v.d.stored.Ref.Staging(fmt.Sprintf("%s_%.200s_%s", prefix, notInBackingNames.ReplaceAllString(v.d.stored.Ref.Table, "_"), unique))
 }
 
 var notInBackingNames = regexp.MustCompile(`\W`)
 
-// create makes a backing table unless it is there.
+// create creates a backing table unless it exists.
 func (v *Views) create(ctx context.Context, ref bqname.Ref, metadata *bigquery.TableMetadata) (backing, error) {
 	w := v.d.warehouse
 	metadata.Labels, metadata.EncryptionConfig = map[string]string{warehouse.OwnerLabel: v.d.stored.Source.ID()}, v.d.key().Config()
@@ -209,7 +210,7 @@ func (v *Views) put(ctx context.Context, r role, sql string, stillWanted func(co
 	return err
 }
 
-// remove drops a view, if it is ours. The caller has checked that this is still wanted.
+// remove drops a view, if the service owns it. The caller must have checked that its worker has not been overtaken.
 func (v *Views) remove(ctx context.Context, r role) error {
 	view, err := v.viewFor(r)
 	if err != nil {
@@ -227,7 +228,8 @@ func (v *Views) sqlOf(r role, settings table.Values, of warehouse.Mapped, fields
 	return history.View(shown.Table(), keptFor(settings.History))
 }
 
-// prepare comes before the table is altered. It archives what the MERGE replaces, and puts in front of it the jobs that ready the backing tables.
+// prepare is called before the table is altered. It archives the rows that the MERGE replaces, and puts the jobs that update the backing
+// tables ahead of the MERGE.
 func (v *Views) prepare(ctx context.Context, p plan.Plan, staged Staged, merge warehouse.Merge, out *Publication) error {
 	jobs, err := v.archive(ctx, p, staged, merge)
 	if len(v.logs) > 0 && (staged.HasDeletes || merge.Scope != nil) {
@@ -240,8 +242,9 @@ func (v *Views) prepare(ctx context.Context, p plan.Plan, staged Staged, merge w
 	return err
 }
 
-// anticipate comes before the table is given the wanted columns. A view breaks when a record gains a field, unless it names the fields that it takes.
-func (v *Views) anticipate(ctx context.Context, p plan.Plan, wanted bigquery.Schema, staged Staged) error {
+// updateBeforeAlter updates the views before the table gets the wanted columns, if a record gains a field. That would break a view that
+// does not list the record's fields by name.
+func (v *Views) updateBeforeAlter(ctx context.Context, p plan.Plan, wanted bigquery.Schema, staged Staged) error {
 	added, _ := warehouse.Differences(v.d.Metadata.Schema, wanted)
 	if !slices.ContainsFunc(added, func(path string) bool { return strings.Contains(path, ".") }) {
 		return nil
@@ -249,13 +252,14 @@ func (v *Views) anticipate(ctx context.Context, p plan.Plan, wanted bigquery.Sch
 	return v.reshape(ctx, p, v.table(), wanted, staged.Columns, staged.StillWanted)
 }
 
-// follow comes last before the MERGE, with the table as it then is. The MERGE moves values to new columns, and leaves versions only in an
-// archive, so the views must know of those by then. An earlier attempt may have added them, so this does not go by what has just changed.
-func (v *Views) follow(ctx context.Context, p plan.Plan, fields bigquery.Schema, columns *schema.Schema, staged Staged) error {
+// updateBeforeMerge updates the views for the columns that the table has just before the MERGE. The MERGE moves values to new columns, and
+// leaves some versions only in an archive, so the views must include both by then. It always updates, because an earlier attempt may have
+// been the one that added them.
+func (v *Views) updateBeforeMerge(ctx context.Context, p plan.Plan, fields bigquery.Schema, columns *schema.Schema, staged Staged) error {
 	return v.reshape(ctx, p, warehouse.Mapped{Table: warehouse.Table{Ref: v.d.stored.Ref, Columns: fields}, Map: columns}, fields, columns, staged.StillWanted)
 }
 
-// reshape puts the views that the table already has over the given one.
+// reshape redefines the table's existing views to read from the table of.
 func (v *Views) reshape(ctx context.Context, p plan.Plan, of warehouse.Mapped, fields bigquery.Schema, columns *schema.Schema, stillWanted func(context.Context) error) error {
 	before := p.Settings
 	before.History, before.Lag = v.d.stored.Published.History, v.d.stored.Flushing.Lag
@@ -263,7 +267,7 @@ func (v *Views) reshape(ctx context.Context, p plan.Plan, of warehouse.Mapped, f
 		if !r.isWanted(before) || r == liveRole && len(v.logs) == 0 {
 			continue
 		}
-		// The run's last step tries again, and reports any problem.
+		// A permanent problem is ignored here, because Keep tries again and reports it.
 		if err := v.put(ctx, r, v.sqlOf(r, before, of, fields, columns), stillWanted); err != nil && problem.From(err) == nil {
 			return err
 		}
