@@ -16,10 +16,10 @@ import (
 // A Census has the creation times of a dataset's tables. It ignores the case of their names, as some datasets do.
 type Census map[string][]time.Time
 
-// Of returns when the tables of that name were made.
+// Of returns the creation times of the tables with that name.
 func (c Census) Of(name string) []time.Time { return c[strings.ToLower(name)] }
 
-// Census lists a dataset's tables. One that is gone has none.
+// Census lists a dataset's tables. A dataset that does not exist has none.
 func (w *Warehouse) Census(ctx context.Context, dataset bqname.Ref) (census Census, err error) {
 	census = Census{}
 	list := func(ctx context.Context, _ gax.CallSettings) error {

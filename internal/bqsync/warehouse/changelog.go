@@ -13,22 +13,23 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
 
-// This file writes the SQL of change logs. A log has a row for each time that an event had an entity read: its state
-// then, or a delete marker. Of all that the logs and the table have for a key, the one with the latest __timestamp__ counts.
+// This file writes the SQL of change logs. A log gets a row each time that an event causes an entity to be read: the entity's state, or a
+// delete marker. Of all the rows that the logs and the table have for a key, the one with the latest __timestamp__ is current.
 
-// A log's operations, besides rowenc.OpRow and rowenc.OpDelete. They outlast their entity to beat any older row that is still on its way.
+// The operations that a log has besides rowenc.OpRow and rowenc.OpDelete. Such rows stay for a while, to hide any older row that arrives
+// late.
 const (
-	opSettled = 4 // a delete that the table has too
-	opErased  = 5 // its __key__ is only a digest, and it makes the older rows of that key void
+	opSettled = 4 // a delete that has been applied to the table
+	opErased  = 5 // hides the older rows of an erased key; its __key__ holds only that key's digest
 )
 
 // Logs are a table's change logs.
 type Logs struct {
 	Tables []Mapped // the last takes new rows
-	// Floor is the read time of the last rewrite. Rows that were read by then are void.
+	// Floor is the read time of the last rewrite. Log rows that were read at or before it are void, which means that they are ignored.
 	Floor time.Time
 
-	onlyMarkers func(log Mapped) bool // chooses logs whose entities are left out
+	onlyMarkers func(log Mapped) bool // if set, chooses the logs whose entity rows are left out
 }
 
 func (l Logs) last() Table { return l.Tables[len(l.Tables)-1].Table }
@@ -44,7 +45,7 @@ var keyColumns = bigquery.Schema{
 	{Name: schema.ColTimestamp, Type: bigquery.TimestampFieldType},
 }
 
-// rows selects those that are not void, with the given columns and __op__.
+// rows selects the log rows that are not void, with the given columns and __op__.
 func (l Logs) rows(columns bigquery.Schema) string {
 	selects := make([]string, len(l.Tables))
 	for i, log := range l.Tables {
@@ -57,13 +58,14 @@ func (l Logs) rows(columns bigquery.Schema) string {
 		"OVER (PARTITION BY __namespace__, IF(__op__ = %[2]d, __key__, %s)), TRUE)", strings.Join(selects, "\nUNION ALL "), opErased, keyDigest("__key__"))
 }
 
-// LiveView returns the query that lays the logs over their table. Subqueries show only keys, because a property named _t would hide the table.
+// LiveView returns the query that combines the logs with their table. Its subqueries select only key columns, because a property named _t
+// would shadow the table's alias.
 func (l Logs) LiveView(table Mapped, columns bigquery.Schema) string {
 	exists := "TRUE"
 	if table.keepsDeleted() {
 		exists = "_t.__deleted__ IS NULL"
 	}
-	// A delete wins a tie, for a row that was marked as kept before the view knew of __deleted__.
+	// On equal timestamps a delete wins. That hides a row that was marked as kept before the view knew of __deleted__.
 	return fmt.Sprintf(`SELECT %s FROM %s AS _t
 WHERE %s AND NOT EXISTS(SELECT 1 FROM (%s) AS _s WHERE %s AND
   IFNULL(_s.__timestamp__ > _t.__timestamp__ OR _s.__timestamp__ = _t.__timestamp__ AND _s.__op__ != %[7]d, TRUE))
@@ -74,7 +76,7 @@ WHERE _s.__op__ = %[7]d AND NOT EXISTS(
 		table.as("_t", columns), sqltext.Table(table.Ref), exists, l.rows(keyColumns), sameKey, l.rows(columns), rowenc.OpRow)
 }
 
-// unmerged selects the keys of the rows that were read by readTime, and that no run has settled.
+// unmerged selects the keys of the log rows that were read by readTime, and that no run has applied to the table.
 func (l Logs) unmerged(scope Scope, readTime time.Time) (selects []string) {
 	for _, log := range l.Tables {
 		selects = append(selects, fmt.Sprintf(
@@ -88,8 +90,8 @@ func (m Merge) stagedKeys() string {
 	return m.latest(append(slices.Clip(keyColumns), &bigquery.FieldSchema{Name: schema.ColOrder, Type: bigquery.BytesFieldType}))
 }
 
-// MarkDeletes returns a statement that logs the deletes of a merge. It runs first: with the table's row gone, an older one in a log would show.
-// table is the zero Table if there is none yet.
+// MarkDeletes returns a statement that writes a merge's deletes to the log. It must run before the MERGE, because an older log row would
+// show in the live view once the table's row was gone. table is the zero Table if there is none yet.
 func (l Logs) MarkDeletes(m Merge, table Table) Job {
 	gone := fmt.Sprintf("SELECT _s.__namespace__, _s.__key__, _s.__order__, _s.__timestamp__ FROM (%s) AS _s WHERE _s.__op__ = %d", m.stagedKeys(), rowenc.OpDelete)
 	if m.Scope != nil {
@@ -105,14 +107,14 @@ func (l Logs) MarkDeletes(m Merge, table Table) Job {
 		"INSERT INTO %s (__namespace__, __key__, __order__, __timestamp__, __op__) SELECT *, %d FROM (%s)", sqltext.Table(l.last().Ref), rowenc.OpDelete, gone)}
 }
 
-// Trim returns, for each log in turn, a statement that takes out what a merge has put into the table. A merge with nothing staged
-// leaves only void rows to remove. Settled deletes go too if they were read before expired.
+// Trim returns one statement for each log, to be run in order, that removes the rows that a merge has applied to the table. If nothing was
+// staged, it removes only void rows. It also removes settled deletes that were read before expired.
 //
-// The row of a key that was not staged stays for a flush: it may have come after MarkDeletes, so that nothing would hide an older one.
+// The row of a key that was not staged stays until a flush. It may have arrived after MarkDeletes, so nothing else would hide an older row.
 func (l Logs) Trim(m Merge, expired time.Time) (jobs []Job) {
 	for i, log := range l.Tables {
 		void := "_t.__timestamp__ <= " + timestampSQL(l.Floor)
-		if i == len(l.Tables)-1 { // by now no other log has a row that these deletes hide
+		if i == len(l.Tables)-1 { // the other logs were trimmed first, so they have no row left that these deletes hide
 			void = fmt.Sprintf("(%s OR _t.__op__ >= %d AND _t.__timestamp__ < %s)", void, opSettled, timestampSQL(expired))
 		}
 		if len(m.Staged) == 0 {

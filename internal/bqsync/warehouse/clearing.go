@@ -13,24 +13,24 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
 
-// This file writes the SQL that chooses, and takes out, values in rows that cannot be read again.
+// This file writes the SQL that finds and clears values in rows that cannot be read again.
 
 const isKept = "_t.__deleted__ IS NOT NULL"
 
 // A Clearing chooses values of a table by their columns' dotted paths.
 type Clearing struct {
-	Columns  []string // all of their values
-	Listed   []string // those of their values that have one of the Digests
+	Columns  []string // every value of these columns
+	Listed   []string // the values that have one of the Digests
 	Digests  []string
-	Unhashed []string // those that are not hashes
-	// Texts and Blobs have those chosen that may hold other values, by how they begin.
+	Unhashed []string // the values that are not hashes
+	// In Texts and Blobs, the chosen values are those whose first bytes suggest that they contain other values.
 	Texts, Blobs []string
 }
 
 // A Readable is a column whose values are read back.
 type Readable struct {
 	Path string
-	// Screen is the type of a STRING or BYTES column, of which only the values that may hold others are wanted.
+	// Screen is set to the type of a STRING or BYTES column to read only the values that may contain other values.
 	Screen bigquery.FieldType
 }
 
@@ -46,7 +46,7 @@ func (c *Clearing) AddAll(column Readable) {
 	}
 }
 
-// A choice is some paths, and the condition on a value there.
+// A choice is one of a Clearing's lists of paths, with the condition that chooses a value at those paths.
 type choice struct {
 	paths *[]string
 	test  func(value string) string
@@ -56,7 +56,7 @@ func (c *Clearing) choices() []choice {
 	return []choice{{&c.Columns, isPresent}, {&c.Listed, hasListedDigest}, {&c.Unhashed, isUnhashed}, {&c.Texts, textMayHold}, {&c.Blobs, blobMayHold}}
 }
 
-// Paths returns all that the clearing has.
+// Paths returns every path in the clearing.
 func (c Clearing) Paths() []string {
 	return slices.Concat(c.Columns, c.Listed, c.Unhashed, c.Texts, c.Blobs)
 }
@@ -88,7 +88,7 @@ var firstBytes = func() string {
 			hex = append(hex, fmt.Sprintf("%02x", b))
 		}
 	}
-	return "^(?:" + strings.Join(hex, "|") + "|fffe)" // that is a byte-order mark, while a photograph begins with ff d8
+	return "^(?:" + strings.Join(hex, "|") + "|fffe)" // ff fe is a byte-order mark; a JPEG begins with ff d8
 }()
 
 func blobMayHold(value string) string {
@@ -108,13 +108,13 @@ func anyOf(conditions ...string) string {
 	return cmp.Or(strings.Join(slices.DeleteFunc(conditions, func(c string) bool { return c == "" }), " OR "), "FALSE")
 }
 
-// topLevel returns those of the columns that may change.
+// topLevel returns the top-level columns that the clearing may change.
 func (c Clearing) topLevel(columns bigquery.Schema) bigquery.Schema {
 	chosen := byFirstName(c.Paths())
 	return slices.DeleteFunc(slices.Clone(columns), func(f *bigquery.FieldSchema) bool { return chosen[strings.ToLower(f.Name)] == nil })
 }
 
-// byColumn divides the clearing among the columns that its paths begin with, by their names in lower case.
+// byColumn splits the clearing by the first name in each path, in lower case.
 func (c Clearing) byColumn() map[string]*Clearing {
 	inside := map[string]*Clearing{}
 	for i, chosen := range c.choices() {
@@ -126,7 +126,7 @@ func (c Clearing) byColumn() map[string]*Clearing {
 	return inside
 }
 
-// selectList gives the fields of row without the chosen values.
+// selectList returns a select list of row's fields, with the chosen values cleared.
 func (c Clearing) selectList(row string, fields bigquery.Schema, depth int) string {
 	inside := c.byColumn()
 	return sqltext.List(fields, func(f *bigquery.FieldSchema) string {
@@ -137,7 +137,8 @@ func (c Clearing) selectList(row string, fields bigquery.Schema, depth int) stri
 	})
 }
 
-// apply takes paths from f downwards, with "" for f itself. An array goes whole if one of its elements is chosen.
+// apply returns value with the chosen values cleared. The clearing's paths are relative to f, and "" is f itself. If one element of an
+// array of scalars is chosen, the whole array is cleared.
 func (c Clearing) apply(value string, f *bigquery.FieldSchema, depth int) string {
 	if slices.Contains(c.Columns, "") {
 		return sqltext.Nothing(f)

@@ -9,7 +9,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
 
-// A Comparison sets a listing of the source beside the table. Keys are always compared.
+// A Comparison compares a listing of the source with the table. Keys are always compared.
 type Comparison struct {
 	Target      Table
 	Listing     Staged
@@ -18,7 +18,7 @@ type Comparison struct {
 
 	Versions    bool     // compare versions and update times
 	Stamps      bool     // compare the listed stamp with a column
-	StampColumn []string // its path; with none, every stamp differs
+	StampColumn []string // that column's path; if it is empty, every stamp differs
 }
 
 // Job lists the keys that differ, each once.
@@ -112,7 +112,7 @@ type Difference struct {
 	Total int64 `bigquery:"total"`
 }
 
-// Summary lists up to samples keys for each reason, and as many of surplus rows.
+// Summary lists up to samples keys for each reason. It samples surplus rows separately.
 func (c Comparison) Summary(samples int) Job {
 	return Job{Parameters: c.Scope.parameters(), SQL: fmt.Sprintf(`SELECT _k.__namespace__, _k.__key__, _g.reason, _g.surplus, _g.total FROM (
 SELECT _d.reason, _d.surplus, COUNT(*) AS total, ARRAY_AGG(STRUCT(_d.__namespace__, _d.__key__) ORDER BY _d.__namespace__, _d.__key__ LIMIT %d) AS sample

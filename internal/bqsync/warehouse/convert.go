@@ -15,7 +15,7 @@ import (
 // BigQuery assigns STRUCTs by position, so any difference in a record's fields,
 // their order included, means building it again by name.
 
-// Column returns the field of that name, in any letter case as BigQuery has it, or nil.
+// Column returns the field of that name, or nil. Like BigQuery, it ignores letter case.
 func Column(fields bigquery.Schema, name string) *bigquery.FieldSchema {
 	if i := slices.IndexFunc(fields, func(f *bigquery.FieldSchema) bool { return strings.EqualFold(f.Name, name) }); i >= 0 {
 		return fields[i]
@@ -48,7 +48,7 @@ func convertible(from, to *bigquery.FieldSchema) bool {
 	return from != nil && (from.Type == to.Type || widens(from, to)) && (to.Repeated || !from.Repeated)
 }
 
-// OnlyAdds reports whether a patch can turn one schema into the other.
+// OnlyAdds reports whether to differs from from only by added columns, so that a table can be patched from one to the other.
 func OnlyAdds(from, to bigquery.Schema) bool {
 	find := byName(to)
 	return !slices.ContainsFunc(from, func(f *bigquery.FieldSchema) bool {
@@ -98,7 +98,7 @@ func Differences(from, to bigquery.Schema) (added, widened []string) {
 	return added, widened
 }
 
-// convertFields is a select list that gives row, whose fields are from, the fields to.
+// convertFields returns a select list that converts row from the fields from to the fields to.
 func convertFields(row string, from, to bigquery.Schema, depth int) string {
 	find := byName(from)
 	return sqltext.List(to, func(t *bigquery.FieldSchema) string {
@@ -128,7 +128,7 @@ func convert(value string, from, to *bigquery.FieldSchema, depth int) string {
 	return convertPresent(value, from, to, depth)
 }
 
-// widen leaves out an integer that would round, as the encoder does.
+// widen converts INTEGER to FLOAT. Like the row encoder, it leaves out an integer that would be rounded.
 func widen(value string, from, to *bigquery.FieldSchema, depth int) string {
 	if !to.Repeated {
 		return fmt.Sprintf("IF(%s, NULL, CAST(%s AS FLOAT64))", roundsAsFloat(value), value)
@@ -166,7 +166,7 @@ func roundsAsFloat(integer string) string {
 
 func isPresent(value string) string { return value + " IS NOT NULL" }
 
-// byFirstName groups the rests of dotted paths by their first names, in lower case. The rest of a single name is "".
+// byFirstName groups dotted paths by their first name, and keeps the remainder of each, all in lower case. A single name leaves "".
 func byFirstName(paths []string) map[string][]string {
 	below := map[string][]string{}
 	for _, path := range paths {

@@ -33,7 +33,7 @@ func missingDataset(table bqname.Ref) error {
 		fmt.Sprintf("Run: bq mk --dataset --location=LOCATION %s:%s, or set BIGQUERY_LOCATION to have datasets made.", table.Project, table.Dataset))
 }
 
-// EnsureDatasets makes the table's dataset and its staging dataset if need be, and returns the first.
+// EnsureDatasets creates the table's dataset and its staging dataset if they are missing, and returns the table's dataset.
 func (w *Warehouse) EnsureDatasets(ctx context.Context, table bqname.Ref, defaultLocation string) (*bigquery.DatasetMetadata, error) {
 	var dataset, staging *bigquery.DatasetMetadata
 	stagingRef := table.Staging("")
@@ -65,8 +65,8 @@ func (w *Warehouse) EnsureDatasets(ctx context.Context, table bqname.Ref, defaul
 	return dataset, w.closeStaging(ctx, stagingRef, staging)
 }
 
-// closeStaging takes away what BigQuery grants a project's viewers and editors
-// on a new dataset: staged rows carry none of the table's policies.
+// closeStaging revokes the access that BigQuery gives a project's viewers and editors on a new dataset, because the table's own access
+// controls do not cover staged rows.
 func (w *Warehouse) closeStaging(ctx context.Context, ref bqname.Ref, staging *bigquery.DatasetMetadata) error {
 	isOpen := func(e *bigquery.AccessEntry) bool {
 		return e.EntityType == bigquery.SpecialGroupEntity && e.Role != bigquery.OwnerRole
@@ -76,7 +76,7 @@ func (w *Warehouse) closeStaging(ctx context.Context, ref bqname.Ref, staging *b
 		return nil
 	}
 	_, err := w.dataset(ref).Update(ctx, bigquery.DatasetMetadataToUpdate{Access: closed}, staging.ETag)
-	if hasStatus(err, http.StatusPreconditionFailed) { // the first runs of a dataset start together
+	if hasStatus(err, http.StatusPreconditionFailed) { // another run may have done it, since a dataset's first runs start together
 		if now, _ := w.FindDataset(ctx, ref); now != nil && !slices.ContainsFunc(now.Access, isOpen) {
 			return nil
 		}
@@ -129,7 +129,7 @@ func (w *Warehouse) DropStaging(ctx context.Context, table bqname.Ref, prefix st
 	)
 }
 
-// TableNames lists those of a dataset's tables that start with prefix. A dataset that is gone has none.
+// TableNames lists the names of a dataset's tables that start with prefix. A dataset that does not exist has none.
 func (w *Warehouse) TableNames(ctx context.Context, dataset bqname.Ref, prefix string) (names []string, err error) {
 	tables := w.dataset(dataset).Tables(ctx)
 	tables.PageInfo().MaxSize = 1000

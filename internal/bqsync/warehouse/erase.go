@@ -15,7 +15,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
 
-// This file writes the SQL that finds and removes all that is held of some entities.
+// This file writes the SQL that finds and removes every stored row of some entities.
 
 // The roles of an erase's statements.
 const (
@@ -26,7 +26,7 @@ const (
 	ErasesChanges  Role = "eraseChanges"
 )
 
-// DigestOfKey is keyDigest, for a key in __key__ form.
+// DigestOfKey computes in Go what keyDigest computes in SQL. key is in __key__ form.
 func DigestOfKey(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(key))) }
 
 // Erased chooses the keys of one namespace that are listed, or that begin with one of the prefixes.
@@ -56,27 +56,28 @@ func (e Erased) parameters() []bigquery.QueryParameter {
 	return list
 }
 
-// Holders are a table and the tables behind its views.
+// Holders are a table with its change logs and archives.
 type Holders struct {
-	Table          Table // the zero one if there is none to look in
+	Table          Table // the zero Table if there is none to search
 	Logs, Archives []Table
 }
 
-// Held is a row of Holders.Find: what there is of one key.
+// Held is a row of Holders.Find. It counts the rows of one key.
 type Held struct {
 	Key      string `bigquery:"__key__"`
-	Rows     int64  `bigquery:"table_rows"` // that are not kept ones
+	Rows     int64  `bigquery:"table_rows"` // excluding kept rows
 	KeptRows int64  `bigquery:"kept_rows"`
 	Versions int64  `bigquery:"archived"`
 	Changes  int64  `bigquery:"logged"`
-	// Newest is when the latest row of the table and the logs was read. OlderChanges counts the logs' rows from before that.
+	// Newest is the latest read time among the rows of the table and the logs. OlderChanges counts the log rows from before it.
 	Newest       bigquery.NullTimestamp `bigquery:"newest"`
 	OlderChanges int64                  `bigquery:"logged_before"`
-	// Version is the lower of the table's, unless its row is a kept one, and that of a log's row which is the latest.
+	// Version is the lower of two versions: that of the table's row, unless it is a kept row, and that of a log row that was read at
+	// Newest.
 	Version bigquery.NullInt64 `bigquery:"version"`
 }
 
-// Find lists up to limit of the chosen keys that have a row anywhere. There has to be a table to look in.
+// Find lists up to limit of the chosen keys that have a row anywhere. h must have at least one table.
 func (h Holders) Find(chosen Erased, limit int) Job {
 	var selects []string
 	add := func(t Table, place string) {
@@ -107,16 +108,17 @@ FROM (SELECT *, MAX(IF(place = %[3]d, NULL, read_at)) OVER (PARTITION BY __key__
 		fromTable, fromKeptRow, fromArchive, fromLog, strings.Join(selects, "\nUNION ALL "), limit)}
 }
 
-// An Erase is the statements for one table, in a form that stores each list of keys once.
+// An Erase describes the statements that erase keys from one table. It is stored in place of the jobs, which would repeat the lists of
+// keys.
 type Erase struct {
 	Chosen   Erased    `json:"chosen"`
 	ReadTime time.Time `json:"readTime"`
 	// Gone has the digests of the keys that had no entity at ReadTime.
 	Gone []string `json:"gone,omitempty"`
-	// Spared has, by the digest of its key, when the latest row of each entity that still exists was read. Only older changes go.
+	// Spared maps the key digest of each entity that still exists to the read time of its latest row. Only older log rows are erased.
 	Spared map[string]time.Time `json:"spared,omitempty"`
 
-	Table    bqname.Ref   `json:"table,omitzero"` // zero if it has nothing to remove
+	Table    bqname.Ref   `json:"table,omitzero"` // zero if the table has no rows to remove
 	Keeps    bool         `json:"keeps,omitempty"`
 	Logs     []bqname.Ref `json:"logs,omitempty"` // the last takes new rows
 	Archives []bqname.Ref `json:"archives,omitempty"`
@@ -174,7 +176,7 @@ func (e Erase) isGone() string {
 	return keyDigest("_t.__key__") + " IN UNNEST(@digests)"
 }
 
-// cutoffs has each key's digest, followed by the microsecond up to which its changes are void.
+// cutoffs returns each key's digest, followed by the time in microseconds up to which its log rows are void.
 func (e Erase) cutoffs() (all []string) {
 	for _, digest := range e.Gone {
 		all = append(all, fmt.Sprint(digest, e.ReadTime.UnixMicro()))

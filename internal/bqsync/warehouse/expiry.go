@@ -18,10 +18,11 @@ func PartitionLifetime(table *bigquery.TableMetadata) time.Duration {
 	return table.TimePartitioning.Expiration
 }
 
-// InheritedExpiries returns those that a table has from its dataset, as far as that can be told.
+// InheritedExpiries returns the expiries that a table appears to have from its dataset's defaults.
 func InheritedExpiries(table *bigquery.TableMetadata, dataset *bigquery.DatasetMetadata) Expiries {
 	lifetime := table.ExpirationTime.Sub(table.CreationTime)
-	// The default may have changed since. A time that a user chose is not, to the millisecond, whole minutes after the table was made.
+	// The default may have changed since the table was created. An expiry that a user chose is very unlikely to be an exact number of
+	// minutes after the creation time.
 	fromADefault := lifetime == dataset.DefaultTableExpiration || lifetime%time.Minute == 0
 	return Expiries{
 		Table:      !table.ExpirationTime.IsZero() && fromADefault,

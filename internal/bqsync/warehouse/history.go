@@ -13,10 +13,11 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
 
-// This file writes the SQL of history. Its versions are the table's rows, the rows that runs have replaced, which are
-// in archives, and those of the change logs. A version is known by its key and the time from which it was valid.
+// This file writes the SQL of history. Versions come from the table, from the change logs, and from the archives, which hold the rows that
+// runs have replaced. A version is identified by its key and the time from which it was valid.
 
-// Where a version was found. If it is in several places, the first counts. So archiving a row changes nothing until the original is gone.
+// The places where a version can be found. If it is in several, the first in this list is used, so archiving a row changes nothing in the
+// view until the original is gone.
 const (
 	fromKeptRow = iota
 	fromTable
@@ -24,9 +25,9 @@ const (
 	fromArchive
 )
 
-// A History is where a table's versions are.
+// A History lists the tables that hold a table's versions.
 type History struct {
-	Table    Mapped // the zero one if there is no table
+	Table    Mapped // the zero value if there is no table
 	Archives []Mapped
 	Logs     Logs
 }
@@ -36,14 +37,15 @@ func ArchiveSchema(columns bigquery.Schema) bigquery.Schema {
 	return append(slices.Clip(columns), &bigquery.FieldSchema{Name: schema.ColValidTo, Type: bigquery.TimestampFieldType})
 }
 
-// validFrom is when Datastore wrote the row's entity. A source that does not say has the time when the row was read.
+// validFrom is when Datastore wrote the row's entity. For a source without update times, it is when the row was read.
 func validFrom(row string) string {
 	return fmt.Sprintf("IFNULL(%s.__updated__, %[1]s.__timestamp__)", row)
 }
 
 const noTime = "CAST(NULL AS TIMESTAMP)"
 
-// unarchived selects the table's rows and the logs' with the given columns, __valid_to__, __op__, and their place as __round__.
+// unarchived selects the rows of the table and the logs, with the given columns, __valid_to__ and __op__. __round__ says which place each
+// row is from.
 func (h History) unarchived(columns bigquery.Schema, ofTable, ofLogs string) (selects []string) {
 	if t := h.Table; Column(t.Columns, schema.ColKey) != nil {
 		deleted := noTime
@@ -60,10 +62,11 @@ func (h History) unarchived(columns bigquery.Schema, ofTable, ofLogs string) (se
 	return selects
 }
 
-// versions takes each of such rows once, and closes it where the key's next row or delete marker begins.
+// versions removes duplicates from rows, and ends each version where its key's next row or delete marker begins.
 func versions(rows string) string {
 	const next = "LEAD(__valid_from__) OVER (PARTITION BY __namespace__, __key__ ORDER BY __valid_from__)"
-	// A run marks a kept row at its own read time. The archive has the earlier time at which a log had the delete.
+	// A kept row is marked with its run's read time. If a log saw the delete earlier, the archive has that earlier time, which is
+	// preferred.
 	const version = "PARTITION BY __namespace__, __key__, __valid_from__"
 	archived := fmt.Sprintf("MAX(IF(__round__ = %d, __valid_to__, NULL)) OVER (%s)", fromArchive, version)
 	end := fmt.Sprintf("IF(__round__ = %d AND %s < __valid_to__, %[2]s, __valid_to__)", fromKeptRow, archived)
@@ -74,7 +77,7 @@ func versions(rows string) string {
 WHERE __op__ = %d AND IFNULL(__valid_to__ > __valid_from__, TRUE)`, next, end, validFrom("_t"), rows, version, rowenc.OpRow)
 }
 
-// unexpired selects the versions that were not closed longer ago than keep, or all if that is zero.
+// unexpired selects the versions that are current or ended within keep. If keep is zero, it selects all.
 func (h History) unexpired(columns bigquery.Schema, keep time.Duration) string {
 	selects := h.unarchived(columns, "TRUE", "TRUE")
 	for _, archive := range h.Archives {
@@ -93,7 +96,7 @@ func (h History) View(columns bigquery.Schema, keep time.Duration) string {
 	return fmt.Sprintf("SELECT * EXCEPT (__op__, __round__) FROM (%s)", h.unexpired(columns, keep))
 }
 
-// Closed returns the versions that only history has.
+// Closed returns the past versions, which exist only in history.
 func (h History) Closed(columns bigquery.Schema, keep time.Duration) RowSet {
 	return RowSet{
 		Table: Table{Columns: ArchiveSchema(columns)},
@@ -130,7 +133,8 @@ func (h History) ArchiveOf(log Mapped) int {
 	return len(h.Archives) - 1
 }
 
-// archive copies the versions whose place compares with fromLog as the operator says. The others only say when those ended.
+// archive copies the replaced versions of the logs if operator is "=", and those of the table if it is "!=". The remaining rows only
+// determine when those versions ended.
 func (h History) archive(m Merge, archive Mapped, byContent bool, operator string) Job {
 	columns := slices.DeleteFunc(slices.Clone(archive.Columns), func(f *bigquery.FieldSchema) bool { return f.Name == schema.ColValidTo })
 	staged := append(slices.Clip(keyColumns), &bigquery.FieldSchema{Name: schema.ColUpdated, Type: bigquery.TimestampFieldType})

@@ -7,13 +7,14 @@ import (
 	"cloud.google.com/go/bigquery"
 )
 
-// A filter is part of its run's record, so a long list gives way to its bounds.
+// A filter is stored in its run's record, so a long list of keys is replaced by its lowest and highest key.
 const (
 	maxFilterKeys  = 300
 	maxFilterBytes = 32 << 10
 )
 
-// A KeyFilter admits at least the keys that were added to it. As a constant condition, it lets BigQuery skip the blocks of other keys.
+// A KeyFilter matches at least the keys that were added to it. Its condition is constant, which lets BigQuery skip the blocks of other
+// keys.
 type KeyFilter struct {
 	Added int64    `json:"added"`
 	Low   string   `json:"low"`
@@ -26,7 +27,7 @@ func FilterOf(key string) KeyFilter {
 	return KeyFilter{Added: 1, Low: key, High: key, Keys: []string{key}}
 }
 
-// Add widens f to admit what other does.
+// Add widens f to match the keys of other too.
 func (f *KeyFilter) Add(other KeyFilter) {
 	switch {
 	case other.Added == 0:

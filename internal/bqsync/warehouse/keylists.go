@@ -18,7 +18,7 @@ const (
 	Missing    = "missing"   // in the source, not in the table
 	Extra      = "extra"     // in the table, not in the source
 	Stale      = "stale"     // in both, and different
-	Unstamped  = "unstamped" // nothing to compare it by
+	Unstamped  = "unstamped" // has no stamp to compare
 	Changed    = "changed"   // named by an event
 	Reshaped   = "aside"     // needs columns other than those it was staged with
 	WouldRound = "rounds"    // holds an integer that FLOAT would change
@@ -29,7 +29,7 @@ type ListedKey struct {
 	Namespace string `bigquery:"__namespace__"`
 	Key       string `bigquery:"__key__"`
 	Reason    string `bigquery:"reason"`
-	// Surplus means that the table has a row too many for the key. The key is empty if the row has none.
+	// Surplus means that the table has a surplus row for the key. Key is empty if that row has no key.
 	Surplus bool `bigquery:"surplus"`
 }
 
@@ -47,7 +47,7 @@ func KeyListSchema(table *schema.Schema) bigquery.Schema {
 	return list
 }
 
-// ChangedKeys lists each key once that a listing has, or that the logs had in a scope by readTime.
+// ChangedKeys lists, once each, the keys of a listing and the unmerged keys that the logs had in scope at readTime.
 func ChangedKeys(listing Staged, logs Logs, scope Scope, readTime time.Time) (job Job) {
 	keys := append([]string{"SELECT __namespace__, __key__, CAST(NULL AS BYTES) FROM " + sqltext.Table(listing.Ref)}, logs.unmerged(scope, readTime)...)
 	if len(logs.Tables) > 0 {
@@ -66,7 +66,7 @@ type Reread struct {
 
 	Markers    bool     // some entities needed new columns, and were staged as markers
 	Retyped    []string // dotted paths of staged columns that SQL cannot convert
-	Overflowed bool     // what overflowed may now have a column
+	Overflowed bool     // values in overflow may fit one of the new columns
 }
 
 // Job lists their keys. It returns false if there can be none.
@@ -93,7 +93,8 @@ func (r Reread) Job() (Job, bool) {
 		strings.Join(append(parts, r.Staged.guard(3)), "\nUNION ALL "))}, len(parts) > 0
 }
 
-// notStaged is a condition on _t. Its subquery shows only the key, because a property named _t would hide the table.
+// notStaged is the condition that _t has no staged row. Its subquery selects only the key, because a property named _t would shadow the
+// table's alias.
 func notStaged(staging bqname.Ref) string {
 	return fmt.Sprintf("NOT EXISTS(SELECT 1 FROM (SELECT __namespace__, __key__ FROM %s WHERE __op__ = %d) AS _s WHERE %s)",
 		sqltext.Table(staging), rowenc.OpRow, sameKey)
@@ -104,7 +105,7 @@ type Namespace struct {
 	Name string `bigquery:"__namespace__"`
 }
 
-// Namespaces lists those that have rows in a table.
+// Namespaces lists the namespaces that have rows in a table.
 func Namespaces(table bqname.Ref) Job {
 	return Job{SQL: fmt.Sprintf("SELECT DISTINCT _t.__namespace__ FROM %s AS _t WHERE _t.__namespace__ IS NOT NULL", sqltext.Table(table))}
 }

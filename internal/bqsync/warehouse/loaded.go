@@ -10,10 +10,10 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
 
-// This file writes the SQL that views in the shape of an export need.
+// This file writes the SQL that export views need.
 
-// MayBeRewritten is a condition on a row of a loaded table: a field has a value that the synced table holds in another form.
-// That is a zlib blob and, if rules look into values, whatever may hold others. It is empty if the field can have none.
+// MayBeRewritten returns a condition on a row of a loaded table: field f has a value that the synced table may hold in another form. Such a
+// value is a zlib blob or, with looksInside, any string or blob that may contain other values. It returns "" if f can have no such value.
 func MayBeRewritten(row string, f *bigquery.FieldSchema, looksInside bool) string {
 	var texts, blobs []string
 	var visit func(f *bigquery.FieldSchema, path string)
@@ -45,7 +45,7 @@ func MayBeRewritten(row string, f *bigquery.FieldSchema, looksInside bool) strin
 
 // An OverflowName is a row of OverflowNames.
 type OverflowName struct {
-	Path string `bigquery:"path"` // in double quotes, with only those escaped, if it has special characters
+	Path string `bigquery:"path"` // if it has special characters, it is in double quotes, and only double quotes are escaped
 }
 
 // OverflowNames lists up to limit of the properties that are in the overflow of some row, the commonest first.

@@ -12,16 +12,17 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
 
-// A Mapped table is one whose rows are shown under other columns than they were written with.
+// A Mapped table is one whose rows a view may show under different columns than they were written with.
 type Mapped struct {
 	Table
 	// Map says which property each column holds.
 	Map *schema.Schema
-	// Aliases has, by the name that it is shown under, each column that is shown a second time because its type has changed.
+	// Aliases maps a name in the view to the table's own column, for each column that is shown under a second name because its type has
+	// changed.
 	Aliases map[string]string
 }
 
-// as is a select list that gives row the columns. An integer that a FLOAT column would round goes to overflow.
+// as returns a select list that converts row to the columns. An integer that a FLOAT column would round goes to overflow.
 func (m Mapped) as(row string, columns bigquery.Schema) string {
 	find, rescued := byName(m.Columns), m.rescued(row, columns)
 	return sqltext.List(columns, func(to *bigquery.FieldSchema) string {
@@ -33,7 +34,7 @@ func (m Mapped) as(row string, columns bigquery.Schema) string {
 	})
 }
 
-// rescued is row's overflow with such integers, or "" if there can be none.
+// rescued returns row's overflow with those integers added, or "" if no column has widened.
 func (m Mapped) rescued(row string, columns bigquery.Schema) string {
 	var members, conditions []string
 	for _, w := range WidenedIn(m.Columns, columns, m.Map) {

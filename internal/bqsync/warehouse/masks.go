@@ -13,9 +13,8 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// The client's schema has no field for the masking rules that are set directly on
-// a column, so it would drop them. This file carries them among the column's
-// policy tags.
+// The client library's schema has no field for masking rules that are set directly on a column, so it would drop them. This file keeps them
+// in the column's list of policy tags instead, and separates them again for the REST API.
 
 // findMasks returns a table's schema as the REST API has it.
 func (w *Warehouse) findMasks(ctx context.Context, ref bqname.Ref) (*bigqueryapi.Table, error) {

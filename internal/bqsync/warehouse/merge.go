@@ -24,7 +24,7 @@ type Table struct {
 
 func (t Table) keepsDeleted() bool { return Column(t.Columns, "__deleted__") != nil }
 
-// A Scope is the rows that a run saw all of: one that it did not stage is gone from the source.
+// A Scope is a set of rows whose entities a run has read completely. If a row in the scope was not staged, its entity has been deleted.
 type Scope struct {
 	AllNamespaces bool
 	Namespaces    []string
@@ -60,7 +60,7 @@ func (s *Scope) parameters() Parameters {
 type Merge struct {
 	Target Table
 	Staged []Staged // in the order they were written; the last has every column that we write
-	Scope  *Scope   // nil if only delete markers delete
+	Scope  *Scope   // nil if rows are deleted only by delete markers
 	// DeletesOutside removes the rows of the namespaces that Scope does not have, kept ones too.
 	DeletesOutside bool
 	KeepDeleted    bool
@@ -68,15 +68,16 @@ type Merge struct {
 	Clearing Clearing
 	ReadTime time.Time
 
-	// Keys admits every staged key, or is zero. It needs the Scope to be nil.
+	// Keys matches at least every staged key, or is zero. It must be zero if Scope is set.
 	Keys KeyFilter
-	// Compared names the columns that tell whether a row has changed. With none, they all do. BigQuery bills those that it reads.
+	// Compared names the columns that tell whether a row has changed. If it is nil, all columns are compared, which BigQuery bills more
+	// for.
 	Compared []string
 	// LostMarks means that the table no longer says which of its rows are kept.
 	LostMarks bool
 }
 
-// opClear stands beside rowenc's operations, for a kept row with some values taken out.
+// opClear is an operation in addition to rowenc's. It marks a kept row with some values cleared.
 const opClear = 3
 
 const sameKey = "_t.__namespace__ = _s.__namespace__ AND _t.__key__ = _s.__key__"
@@ -151,17 +152,17 @@ func (m Merge) isGone() string {
 
 func (m Merge) deletesOutside() bool { return m.DeletesOutside && !m.Scope.AllNamespaces }
 
-// withCleared adds to the staged rows the cleared form of each row of the table
-// that has none. It is part of the source because a MERGE's actions cannot hold
-// the subqueries that arrays need. Delete markers are left out: Scope does their work.
+// withCleared adds to the staged rows a cleared copy of each unstaged table row that has a value to clear. This happens in the MERGE's
+// source, because its actions cannot contain the subqueries that arrays need. Delete markers are left out, since Scope already covers those
+// rows.
 func (m Merge) withCleared(staged string, columns bigquery.Schema) string {
 	return fmt.Sprintf("SELECT * FROM (SELECT * FROM (%s) WHERE __op__ != %d\nUNION ALL SELECT %s, %d, 0 FROM %s AS _t WHERE %s AND (%s)) "+
 		"WHERE TRUE QUALIFY ROW_NUMBER() OVER (PARTITION BY __namespace__, __key__ ORDER BY __op__) = 1",
 		staged, rowenc.OpDelete, m.Clearing.selectList("_t", columns, 0), opClear, sqltext.Table(m.Target.Ref), m.Scope.condition(), m.Clearing.holds(columns))
 }
 
-// latest selects one staged row for each key, with the given columns. The
-// marker of an entity that needs new columns comes last: alone, it leaves the table's row as it is.
+// latest selects one staged row for each key, with the given columns. The marker of an entity that needs new columns is chosen only if the
+// key has no other row, and the MERGE then leaves the table's row unchanged.
 func (m Merge) latest(columns bigquery.Schema) string {
 	rounds := make([]string, len(m.Staged))
 	for i, staged := range m.Staged {
@@ -173,7 +174,7 @@ func (m Merge) latest(columns bigquery.Schema) string {
 		strings.Join(rounds, "\nUNION ALL "), rowenc.OpNeedsColumns)
 }
 
-// keepingForeign is the staged value, with what a user added inside a record taken from the table.
+// keepingForeign returns the staged value. If a user has added fields inside a record, they keep their current values.
 func keepingForeign(staged, current string, ours, target *bigquery.FieldSchema) string {
 	if ours == nil {
 		return current

@@ -6,8 +6,9 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
 
-// Misses counts, as a stamp.Missed, the entities that were written after their rows were and still have their rows' stamps.
-// read is a listing with stamps and update times, or a table of staged rows. It returns false if the stamps cannot be compared.
+// Misses returns a query whose row is a stamp.Missed. It counts the entities that were written again after they were synced, without a
+// change of stamp. read is a listing with stamps and update times, or a table of staged rows. It returns false if the stamps cannot be
+// compared.
 func Misses(target Table, read Staged, stampColumn []string) (Job, bool) {
 	listed, stored, usable := Comparison{Target: target, StampColumn: stampColumn}.stamps()
 	alias, current := "_l", "TRUE"

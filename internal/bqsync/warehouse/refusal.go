@@ -16,8 +16,8 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// A RefusedError reports rows that BigQuery would not take. No row is ever
-// skipped, so if that goes on, the run fails with Problem.
+// A RefusedError reports rows that BigQuery would not accept. No row is ever skipped, so if retries are refused too, the run fails with
+// Problem.
 type RefusedError struct{ Problem *problem.Error }
 
 func (e *RefusedError) Error() string { return e.Problem.Message }
@@ -43,14 +43,14 @@ func refusalOf(err error, descriptor *descriptorpb.DescriptorProto, rows [][]byt
 
 var (
 	word = regexp.MustCompile(`[\pL\pN_]+`)
-	// A number or a blob is quoted in another form than a row has it in.
+	// Messages show numbers and blobs in a different form than rows encode them, so they cannot be found by searching the rows.
 	numberOrBase64 = regexp.MustCompile(`^\pN|\pN\pL|\pL{25}`)
 )
 
 // withoutValues blanks each word of a message that may be from the rows, since errors are logged and values never are.
 func withoutValues(message string, rows ...[]byte) string {
 	return word.ReplaceAllStringFunc(fmt.Sprintf("%.2000s", message), func(w string) string {
-		// Any row has most short strings in it by chance, and they tell nothing.
+		// Words of one or two bytes occur in almost any row by chance, and reveal nothing.
 		if numberOrBase64.MatchString(w) || len(w) > 2 && slices.ContainsFunc(rows, func(row []byte) bool { return bytes.Contains(row, []byte(w)) }) {
 			return "…"
 		}

@@ -31,8 +31,8 @@ func WidenedIn(from, to bigquery.Schema, columns *schema.Schema) (all []Widened)
 	return all
 }
 
-// Rescue returns a statement for the kept rows of a table that was refilled from old. They cannot be read
-// again, so it copies each integer that FLOAT would round into the row's overflow, in the form that an entity's has there.
+// Rescue returns a statement for the kept rows of a table that was refilled from old. Those rows cannot be read again, so the statement
+// copies each integer that FLOAT would round into the row's overflow, in the form that the row encoder uses.
 func Rescue(old Table, to bqname.Ref, widened []Widened, readTime time.Time) Job {
 	job := Job{Role: Rescues, Parameters: Parameters{ReadTime: readTime}}
 	var members, conditions []string
@@ -54,13 +54,15 @@ WHEN MATCHED AND %s THEN UPDATE SET __timestamp__ = @read_time, __overflow__ = %
 	return job
 }
 
-// member returns the condition that the column has an integer to rescue, and the JSON text for overflow if so. name is its SQL.
+// member returns the condition that the column has an integer to rescue, and the JSON member to add to overflow if so. name is an SQL
+// expression for the member's quoted name.
 func (w Widened) member(row string, columns bigquery.Schema, name string) (rounds, member string) {
 	rounds = anyValue(row, columns, []string{w.Column}, 0, roundsAsFloat)
 	return rounds, fmt.Sprintf("IF(%s, CONCAT(%s, ':', %s), NULL)", rounds, name, restForm(row, columns, w.Column, 0))
 }
 
-// withOverflow is row's overflow with more members. Of two with one name, the first counts: a property that is in overflow already is whole there.
+// withOverflow returns row's overflow with members appended. PARSE_JSON keeps the first of two members with one name, which is right: a
+// property that is already in overflow is complete there.
 func withOverflow(row, members string) string {
 	return fmt.Sprintf(`PARSE_JSON(CONCAT(IF(%s.__overflow__ IS NULL, '{', REGEXP_REPLACE(TO_JSON_STRING(%[1]s.__overflow__), '}$', ',')), %s, '}'), wide_number_mode => 'round')`,
 		row, members)

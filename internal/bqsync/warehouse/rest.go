@@ -43,15 +43,15 @@ func (w *Warehouse) patch(ctx context.Context, ref bqname.Ref, update *bigquerya
 	})
 }
 
-// retrying repeats a call as the client would.
+// retrying retries a call on the same errors as the client library does.
 func retrying(ctx context.Context, call func() error) error {
-	passes := func(err error) bool {
+	isTransient := func(err error) bool {
 		api, ok := errors.AsType[*googleapi.Error](err)
 		return ok && (api.Code >= http.StatusInternalServerError && api.Code != http.StatusNotImplemented ||
 			slices.ContainsFunc(api.Errors, func(e googleapi.ErrorItem) bool { return e.Reason == "backendError" || e.Reason == "rateLimitExceeded" }))
 	}
 	return gax.Invoke(ctx, func(context.Context, gax.CallSettings) error { return call() }, gax.WithRetry(func() gax.Retryer {
-		return gax.OnErrorFunc(gax.Backoff{Initial: time.Second, Max: 32 * time.Second, Multiplier: 2}, passes)
+		return gax.OnErrorFunc(gax.Backoff{Initial: time.Second, Max: 32 * time.Second, Multiplier: 2}, isTransient)
 	}))
 }
 

@@ -11,14 +11,14 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
 
-// A RowSet is some rows of a table. With none of its conditions set, it is all of them.
+// A RowSet is a subset of a table's rows. With no condition set, it is all of them.
 type RowSet struct {
 	Table     Table
 	Kept      bool
 	NotKept   bool
 	NotStaged bqname.Ref // without a row in this staging table
 
-	query string // gives the rows, if Table has only their columns
+	query string // if set, the rows come from this query, and Table only describes their columns
 }
 
 func (r RowSet) from() string {
@@ -74,7 +74,8 @@ func (r RowSet) Values(columns []Readable, limit int) Job {
 	return Job{SQL: fmt.Sprintf("SELECT * FROM (%s) LIMIT %d", strings.Join(selects, "\nUNION ALL "), limit)}
 }
 
-// A Search chooses rows that are in Scope or outside it, that have one of the Values, or that are versions which were closed by a time.
+// A Search matches a row that meets any of its conditions: the row is Inside or Outside of Scope, has one of the Values, or is a version
+// that ended by ClosedBy.
 type Search struct {
 	Scope           Scope
 	Inside, Outside bool

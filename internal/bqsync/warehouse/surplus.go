@@ -37,8 +37,8 @@ func CountSurplus(table Table, scope Scope) Job {
 		isSurplus("_t.__key__"), isKeyless, sqltext.Table(table.Ref), scope.orNoNamespace())}
 }
 
-// CountOrphans returns a query for the rows that have lost their key, and are all that is left of a deleted
-// entity: by their __order__, no other row and nothing staged stands for it. Unless unmarked rows count, it counts only kept ones.
+// CountOrphans returns a query that counts the keyless rows that are the only trace of a deleted entity: no row with a key, and no staged
+// row, has the same __order__. It counts only kept rows, unless unmarked is set.
 func CountOrphans(table Table, staged Staged, scope Scope, unmarked bool) Job {
 	kept := fmt.Sprint(unmarked)
 	if !unmarked && table.keepsDeleted() {
@@ -52,9 +52,11 @@ func CountOrphans(table Table, staged Staged, scope Scope, unmarked bool) Job {
 		isKeyless, kept, sqltext.Table(table.Ref), scope.orNoNamespace(), sqltext.Table(staged.Ref), rowenc.OpDelete)}
 }
 
-// Purge returns a statement that removes the surplus rows of a scope. SQL cannot
-// tell equal rows apart, so it deletes all the rows of such a key, and inserts the newest again.
-// No column can be named __op__, which here is true for the row that deletes. QUALIFY does not name _t, which a column can hide there.
+// Purge returns a statement that removes the surplus rows of a scope. SQL cannot tell equal rows apart, so it deletes all the rows of a
+// duplicated key, and inserts the newest again.
+//
+// The flag for the deleting row is called __op__ because no column can have that name. QUALIFY avoids the alias _t, which a column could
+// shadow there.
 func Purge(table Table, scope Scope) Job {
 	return Job{Role: Purges, Parameters: scope.parameters(), SQL: fmt.Sprintf(`MERGE %s AS _t
 USING (SELECT _d.*, __op__ FROM (SELECT * FROM %[1]s AS _t WHERE NOT %s AND %s

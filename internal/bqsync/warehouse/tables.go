@@ -34,7 +34,7 @@ func (w *Warehouse) Find(ctx context.Context, ref bqname.Ref) (table *bigquery.T
 		func() error { masked, errMasks = w.findMasks(ctx, ref); return nil },
 	)
 	if err == nil && errMasks != nil {
-		masked, err = w.findMasks(ctx, ref) // the client retries, and that call does not
+		masked, err = w.findMasks(ctx, ref) // the client library retries its call, but findMasks does not
 	}
 	if hasStatus(err, http.StatusNotFound) {
 		return nil, nil
@@ -58,7 +58,7 @@ func (w *Warehouse) Create(ctx context.Context, ref bqname.Ref, table *bigquery.
 	if err != nil {
 		return false, explainPolicies("create table "+ref.String(), table.Schema, err)
 	}
-	// No request can say "never", so what the table has inherited has to be taken away afterwards.
+	// The API cannot create a table without the dataset's default expiries, so they are removed afterwards.
 	unwanted := Expiries{
 		Table:      made.ExpirationTime != 0 && table.ExpirationTime.IsZero(),
 		Partitions: made.TimePartitioning != nil && made.TimePartitioning.ExpirationMs != 0 && PartitionLifetime(table) == 0,
@@ -86,7 +86,7 @@ func (w *Warehouse) IsEmpty(ctx context.Context, ref bqname.Ref) (bool, error) {
 	return false, explain("read table "+ref.String(), err)
 }
 
-// An Alteration is what a table should have; its zero parts are left alone.
+// An Alteration describes what a table should have. Its zero fields leave the table as it is.
 type Alteration struct {
 	Columns     bigquery.Schema // may only add columns and policies to the table's
 	Clustering  []string
@@ -95,7 +95,8 @@ type Alteration struct {
 	Unexpire    Expiries
 }
 
-// IsNeeded reports whether the table differs. It allows only five updates in ten seconds.
+// IsNeeded reports whether the alteration would change the table. Needless updates matter, because BigQuery allows a table only five in ten
+// seconds.
 func (a Alteration) IsNeeded(current *bigquery.TableMetadata) bool {
 	return a.changesColumns(current) || a.reclusters(current) || current.Labels[OwnerLabel] != a.Owner ||
 		a.constrains(current) || a.Unexpire != Expiries{}
@@ -146,7 +147,7 @@ func ClusteringOf(table *bigquery.TableMetadata) []string {
 	return table.Clustering.Fields
 }
 
-// HasRowAccessPolicies reports whether replacing the table's contents would drop a policy.
+// HasRowAccessPolicies reports whether the table has any row access policy.
 func (w *Warehouse) HasRowAccessPolicies(ctx context.Context, ref bqname.Ref) (bool, error) {
 	listed, err := w.rest.RowAccessPolicies.List(ref.Project, ref.Dataset, ref.Table).Context(ctx).Do()
 	if err != nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 )
 
-// EnsureViewDataset makes a view's dataset, if need be, beside that of its table. A new one has the same readers,
-// since BigQuery would otherwise open it, and through the view the table, to all of the project's viewers.
+// EnsureViewDataset creates a view's dataset, if it is missing, in the location of the table's dataset and with the same access. BigQuery's
+// default access would let all of the project's viewers read the table through the view.
 func (w *Warehouse) EnsureViewDataset(ctx context.Context, view, table bqname.Ref) error {
 	found, err := w.FindDataset(ctx, view)
 	if err != nil || found != nil {

@@ -17,7 +17,7 @@ import (
 // MaxViewBytes is the most SQL that a view can have.
 const MaxViewBytes = 256_000
 
-// A View is one that the service keeps.
+// A View describes a view that the service maintains.
 type View struct {
 	Ref                     bqname.Ref
 	SQL, Description, Owner string
@@ -28,12 +28,13 @@ func IsView(table *bigquery.TableMetadata, owner string) bool {
 	return table.Type == bigquery.ViewTable && table.Labels[OwnerLabel] == owner
 }
 
-// PutView makes a view, or changes current unless that has changed since it was read. It reports whether anything had to be done.
+// PutView creates the view if current is nil. Otherwise it updates the view, and fails if that has changed since current was read. It
+// reports whether a change was needed.
 func (w *Warehouse) PutView(ctx context.Context, view View, current *bigquery.TableMetadata) (changed bool, err error) {
 	if current == nil {
 		created, err := w.Create(ctx, view.Ref, &bigquery.TableMetadata{ViewQuery: view.SQL, Description: view.Description, Labels: map[string]string{OwnerLabel: view.Owner}})
 		if err == nil && !created {
-			err = fmt.Errorf("table %s appeared meanwhile", view.Ref) // the next attempt looks at whose it is
+			err = fmt.Errorf("table %s appeared meanwhile", view.Ref) // the next attempt checks who owns it
 		}
 		return true, err
 	}
@@ -49,10 +50,10 @@ func restView(sql string) *bigqueryapi.ViewDefinition {
 	return &bigqueryapi.ViewDefinition{Query: sql, ForceSendFields: []string{"UseLegacySql"}}
 }
 
-// Authorize lets the granted views read a dataset, which their readers need not be able to, and takes that from the revoked ones.
-// With renew it grants even what is granted already, which a view that has been updated may need.
+// Authorize makes the granted views authorized views of the dataset read, and removes the revoked ones. With renew it writes the access
+// list even if that is unchanged, because an updated view may need to be authorized again.
 func (w *Warehouse) Authorize(ctx context.Context, read bqname.Ref, granted, revoked []bqname.Ref, renew bool) error {
-	// Every table of the dataset shares the list, so another run may have changed it.
+	// All tables of the dataset share its access list, so retry if another run has changed it meanwhile.
 	for backoff := (gax.Backoff{Initial: 100 * time.Millisecond, Max: 5 * time.Second}); ; {
 		dataset, err := w.FindDataset(ctx, read)
 		if err != nil || dataset == nil {

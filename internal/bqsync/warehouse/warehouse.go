@@ -19,7 +19,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// callTime ends the client's own retries, which are endless, so that a run can say what it is waiting for.
+// callTime limits a call, because the client library retries for ever. A run can then report what it is waiting for.
 const callTime = 30 * time.Second
 
 // A Warehouse runs its jobs in the client's project, wherever the tables are.
@@ -30,7 +30,7 @@ type Warehouse struct {
 	idle   idleConnections
 }
 
-// New returns a warehouse on the given clients, which stay the caller's to close.
+// New returns a warehouse that uses the given clients. The caller still has to close them.
 func New(client *bigquery.Client, rest *bigqueryapi.Service, writer *storage.BigQueryWriteClient) *Warehouse {
 	return &Warehouse{client: client, rest: rest, writer: writer}
 }
@@ -59,7 +59,7 @@ func explain(doing string, err error) error {
 		if p := problemOf(doing, reason, api.Message); p != nil {
 			return p
 		}
-		if refused := api.Code == http.StatusBadRequest || api.Code == http.StatusForbidden; refused && !slices.Contains(passingReasons, reason) {
+		if refused := api.Code == http.StatusBadRequest || api.Code == http.StatusForbidden; refused && !slices.Contains(transientReasons, reason) {
 			kind := problem.Invalid
 			if api.Code == http.StatusForbidden {
 				kind = problem.Forbidden
@@ -71,14 +71,14 @@ func explain(doing string, err error) error {
 	return fmt.Errorf("%s: %w", doing, err)
 }
 
-// passingReasons come with a 400 or a 403, yet go away by themselves.
-var passingReasons = []string{"rateLimitExceeded", "jobRateLimitExceeded", "backendError", "jobBackendError",
+// transientReasons come with a 400 or a 403, yet go away by themselves.
+var transientReasons = []string{"rateLimitExceeded", "jobRateLimitExceeded", "backendError", "jobBackendError",
 	"internalError", "jobInternalError", "tableUnavailable", "resourceInUse", "quotaExceeded"}
 
 // lastingQuota matches the limits that BigQuery reports as quotas, and that no wait restores.
 var lastingQuota = regexp.MustCompile(`(?i)too many partitions|free storage`)
 
-// problemOf knows the reasons that are permanent.
+// problemOf returns a problem if the reason is a permanent one, and otherwise nil.
 func problemOf(doing, reason, message string) *problem.Error {
 	message = fmt.Sprintf("BigQuery could not %s: %.1000s", doing, message)
 	if reason == "quotaExceeded" && lastingQuota.MatchString(message) {
