@@ -53,7 +53,7 @@ func (c *checked) bill(m plan.Measure, head *sample.Head, columns *schema.Schema
 	assumptions = append(month.Assumptions, plan.MonthsLeaveOut)
 	switch other := plan.MonthOf(settings, field == "", m, t.Recent); {
 	case p.IsUndecided() && field != "":
-		assumptions = append(assumptions, fmt.Sprintf("A sample suggests that updatedField=auto will choose %q. If the whole kind does not bear that out, a month costs %s.", field, price.Format(other.Dollars)))
+		assumptions = append(assumptions, fmt.Sprintf("A sample suggests that updatedField=auto will choose %q. If the whole kind shows that it is unsuitable, a month costs %s.", field, price.Format(other.Dollars)))
 	case p.IsUndecided():
 		assumptions = append(assumptions, fmt.Sprintf("A sample shows no property for updatedField=auto to choose. If the whole kind has one, a month costs %s.", price.Format(other.Dollars)))
 	case field == "" && whyNone != "":

@@ -212,7 +212,7 @@ func (c *checked) harm(ctx context.Context) (h plan.Harm, err error) {
 		if h = (plan.Harm{Kept: d.Target.Rows, Versions: d.Views.ArchivedRows()}); p.CheckDiscards(h, "") == nil {
 			return h, nil
 		}
-		return plan.Harm{}, fmt.Errorf("the kept rows that it would change cannot be counted, which discardKept=%d would do without: %w", h.Total(), err)
+		return plan.Harm{}, fmt.Errorf("the kept rows that the request would change cannot be counted (pass discardKept=%d to go ahead without a count): %w", h.Total(), err)
 	}
 	return h, err
 }
@@ -242,7 +242,7 @@ func (g *Gate) withSiblingsRestrictions(ctx context.Context, request plan.Reques
 			own.Exclude, own.Include = slices.Concat(own.Exclude, t.Settings.Exclude), slices.Concat(own.Include, t.Settings.Include)
 			own.Hash = slices.Concat(own.Hash, t.Settings.Hash)
 			request.Warnings = append(slices.Clone(request.Warnings), fmt.Sprintf(
-				"The kind already has table %s. This is another, and it starts with that one's exclude, include and hash. To sync that one, pass table=%s.", t.Ref, t.Ref.Table))
+				"The kind already has table %s. This request is for a second table, which starts with the first one's exclude, include and hash. To sync the first one instead, pass table=%s.", t.Ref, t.Ref.Table))
 		}
 	}
 	return request, err

@@ -51,7 +51,7 @@ func (g *Gate) estimateComparison(ctx context.Context, c *checked, e *Estimate) 
 	}
 	used := price.Usage{BigQueryBytes: max(price.LeastBytesBilled, loaded.NumBytes) + max(price.LeastBytesBilled, c.destination.Target.Bytes) + price.LeastBytesBilled}
 	e.Entities, e.BigQueryBytes, e.Dollars = c.destination.Target.Rows, used.BigQueryBytes, used.Dollars()
-	e.Assumptions = append(e.Assumptions, "It reads both tables once, and nothing from Datastore.")
+	e.Assumptions = append(e.Assumptions, "The comparison reads both tables once, and nothing from Datastore.")
 	return nil
 }
 

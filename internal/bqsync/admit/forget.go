@@ -14,7 +14,7 @@ import (
 // CheckFollowed returns a NotFound problem unless the service follows the table.
 func CheckFollowed(stored runstate.Records) error {
 	if !stored.HasTable() || stored.Table.Forgotten {
-		return problem.New(problem.NotFound, fmt.Sprintf("table %.1100s is not synced", stored.Table.Ref), "GET /tables lists those that are.")
+		return problem.New(problem.NotFound, fmt.Sprintf("table %.1100s is not synced", stored.Table.Ref), "GET /tables lists the synced tables.")
 	}
 	return nil
 }
@@ -23,7 +23,7 @@ func CheckFollowed(stored runstate.Records) error {
 func (g *Gate) Forget(ctx context.Context, ref bqname.Ref) error {
 	return g.forget(ctx, ref, func(stored runstate.Records) error {
 		if d := stored.Dataset; d.File != nil && d.Follows(stored.Table) {
-			return d.Refuse("that file calls for this table. Take its kind out of kinds, or add it to excludeKinds")
+			return d.Refuse("that file includes this table. Take its kind out of kinds, or add it to excludeKinds")
 		}
 		return CheckFollowed(stored)
 	})

@@ -33,7 +33,7 @@ func (g *Gate) WarnOfLeaks(ctx context.Context, d *Dataset) (warnings []string) 
 	if !d.Plan.Publishes || !d.Request.Change().Values.Spec().Restricts() {
 		return nil
 	}
-	return sample.Optional(ctx, "a look at the keys of other sources", func(ctx context.Context) ([]string, error) {
+	return sample.Optional(ctx, "checking the keys of other sources", func(ctx context.Context) ([]string, error) {
 		rules, err := d.Plan.Settings.Rules()
 		if err != nil {
 			return nil, err
@@ -50,7 +50,7 @@ func (g *Gate) WarnOfLeaks(ctx context.Context, d *Dataset) (warnings []string) 
 			if len(leaks) > 0 {
 				warnings = append(warnings, plan.LeakWarning("table "+t.Ref.String(), leaks))
 			} else if err != nil {
-				warnings = append(warnings, fmt.Sprintf("The source of table %s could not be read, so its key may still publish restricted values. Its next sync will say.", t.Ref))
+				warnings = append(warnings, fmt.Sprintf("The source of table %s could not be read, so its key may still publish restricted values. The table's next sync will warn if it does.", t.Ref))
 			}
 		}
 		return warnings, nil

@@ -31,7 +31,7 @@ func (g *Gate) checkDestination(ref bqname.Ref) error {
 		return problem.BadParameter("dataset", fmt.Sprintf("%.100q is not a dataset ID", ref.Dataset),
 			"Use letters, digits and underscores, without the project.")
 	case strings.HasSuffix(ref.Dataset, bqname.StagingSuffix):
-		return problem.BadParameter("dataset", "names that end in "+bqname.StagingSuffix+" are for staging", "Choose another dataset.")
+		return problem.BadParameter("dataset", "names that end in "+bqname.StagingSuffix+" are reserved for staging datasets", "Choose another dataset.")
 	case ref.Table != bqname.EveryTable && (ref.Table != bqname.OfKind(ref.Table) || !utf8.ValidString(ref.Table)):
 		return problem.BadParameter("table", fmt.Sprintf("%.100q is not a table name", ref.Table),
 			"Use up to 1,024 bytes of letters, digits, underscores, dashes and spaces, without the dataset.")

@@ -22,7 +22,7 @@ func Unchecked(request plan.Request, err error) error {
 		return err
 	}
 	return problem.New(problem.Unavailable, fmt.Sprintf("the request could not be checked, so its restrictions are not stored: %.500v", err),
-		"Send it again. Until it is accepted, runs and flushes still publish what it restricts, so cancel any that is waiting.")
+		"Send the request again. Until it is accepted, runs and flushes still publish the values that it restricts, so cancel any that are waiting.")
 }
 
 // noteRefusal records a refusal as a failure of the table if the request was a routine sync, because the table is then not being kept up to

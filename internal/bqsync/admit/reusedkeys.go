@@ -16,6 +16,6 @@ func (c *checked) warnOfReusedKeys(intended plan.Plan) {
 	}
 	if when := declarer.ReusedKeys(); when != "" {
 		c.in.Request.Warnings = append(slices.Clone(c.in.Request.Warnings),
-			"If "+when+", new rows replace the kept ones that have the same keys, and those are lost. Set history to keep them.")
+			"If "+when+", new rows replace the kept ones that have the same keys, and the kept rows are lost. Set history to preserve them.")
 	}
 }

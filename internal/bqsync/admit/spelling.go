@@ -130,7 +130,7 @@ func checkOneRecordEach(tables []*table.Table) error {
 }
 
 func spelledTwice(what string, a, b bqname.Ref) error {
-	return problem.New(problem.Conflict, fmt.Sprintf("the dataset ignores letter case, so %s and %s spell one %s in two ways, each with its own settings", a, b, what),
+	return problem.New(problem.Conflict, fmt.Sprintf("the dataset ignores letter case, so %s and %s name the same %s, but each has its own settings", a, b, what),
 		"Call /bq/table/forget for one of them. Then sync again, with any exclude, include, hash and deletes=keep that /tables showed for it.")
 }
 

@@ -32,10 +32,10 @@ func Check(in Input) error {
 		return err
 	}
 	if !in.Traits.Queries && (r.Settings.ExportViews != "" || r.Settings.ExportLike != "") {
-		return problem.BadParameter("source", fmt.Sprintf("a table of %s has no export to resemble", r.System), "Leave out exportViews and exportLike.")
+		return problem.BadParameter("source", fmt.Sprintf("export views imitate a Datastore export, and this table is synced from %s", r.System), "Leave out exportViews and exportLike.")
 	}
 	if !in.Traits.Queries && r.Settings.Lag > 0 {
-		return problem.BadParameter("lag", fmt.Sprintf("%s sends no events to keep a view fresh with", r.System), "Leave lag out.")
+		return problem.BadParameter("lag", fmt.Sprintf("%s sends no events, and the live view needs them", r.System), "Leave lag out.")
 	}
 	if err := cmp.Or(in.Dataset.CheckChange(in.Table, change), in.ownSettings().Check(change)); err != nil {
 		return err
@@ -105,7 +105,7 @@ func CheckWithoutRun(in Input, p Plan, target Target) error {
 		return nil
 	}
 	return problem.New(problem.Conflict,
-		fmt.Sprintf("table %s has rows, and this change to %s needs them written again", in.Table.Ref, strings.Join(before.Differing(p.Settings), ", ")),
+		fmt.Sprintf("table %s has rows, and this change to %s requires rewriting them", in.Table.Ref, strings.Join(before.Differing(p.Settings), ", ")),
 		"Send the same parameters to /bq/sync/kind.")
 }
 

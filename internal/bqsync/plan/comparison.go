@@ -23,7 +23,7 @@ func (r Request) Loaded(settings table.Values) (bqname.Ref, error) {
 		return bqname.Ref{Project: cmp.Or(with.Project, r.Table.Project), Dataset: with.Dataset, Table: cmp.Or(with.Table, bqname.OfKind(r.Kind))}, nil
 	}
 	if settings.ExportLike == "" {
-		return with, problem.BadParameter("with", "it is needed, because exportLike is not set", "Name the table that bq load has made, as PROJECT:DATASET.TABLE.")
+		return with, problem.BadParameter("with", "it is required when exportLike is not set", "Name the table that bq load has made, as PROJECT:DATASET.TABLE.")
 	}
 	return settings.LoadedTable(r.Table, r.Kind), nil
 }

@@ -245,7 +245,7 @@ func Decide(in Input, target Target) (Plan, error) {
 		}
 	case r.Live && reason != "" && (len(in.Table.Waiting) > 0 || in.ParentRunning):
 		p = p.Skipped()
-		p.warn("This flush left its events for later, because %s and another run is about to rewrite the table.", reason)
+		p.warn("This flush did not apply its events yet, because %s and another run is about to rewrite the table.", reason)
 		return p, nil
 	case r.Rebuild:
 		p.rewrite()

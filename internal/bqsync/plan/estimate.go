@@ -136,13 +136,13 @@ func (p Plan) expectedChanges(m Measure, t table.Table) (keys int64, assumptions
 	written := max(last, m.Entities-m.TableRows)
 	if m.Restamped == nil {
 		written += m.Unstamped + m.Entities/uncountedShare
-		assumptions = []string{fmt.Sprintf("Only the run can count what has changed. This takes as much as in the last such run, or as the kind has grown by, "+
-			"and one entity in %d besides.", uncountedShare)}
+		assumptions = []string{fmt.Sprintf("Only the run can count what has changed. The estimate assumes as many changes as in the last run of this mode, or the growth of the kind if that is more, "+
+			"plus one entity in %d.", uncountedShare)}
 	} else {
 		// Rows that somebody deleted from the table have old stamps, so they are added. Each new entity can also hide a deleted one from
 		// the count.
 		written, gone = max(written, *m.Restamped+m.Unstamped)+max(0, t.Published.Rows-m.TableRows), gone+*m.Restamped
-		assumptions = []string{"An entity that has changed has an updatedField later than the last sync."}
+		assumptions = []string{"Every changed entity is assumed to have an updatedField later than the last sync."}
 	}
 	return min(written, m.Entities) + min(gone, m.TableRows), assumptions
 }

@@ -31,7 +31,7 @@ func CheckLeaks(in Input, copies []schema.Copy) (warnings []string, err error) {
 
 // LeakWarning returns the warning that restricted values are published in place.
 func LeakWarning(place string, leaks []schema.Copy) string {
-	return fmt.Sprintf("These values are restricted, and are in %s all the same: %s. %s", place, describeLeaks(leaks), leakRemedy(leaks))
+	return fmt.Sprintf("These values are restricted, but are still in %s: %s. %s", place, describeLeaks(leaks), leakRemedy(leaks))
 }
 
 func leaksUnder(settings table.Values, copies []schema.Copy) ([]schema.Copy, error) {

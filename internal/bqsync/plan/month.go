@@ -52,7 +52,7 @@ func MonthOf(settings table.Values, incremental bool, m Measure, recent []table.
 	}
 	pace := fmt.Sprintf("A month is 30 days with one %s sync every %s.", how, duration.Format(every))
 	if settings.Every.Duration() == 0 {
-		pace += " That is only assumed, because the table has no every."
+		pace += " That interval is an assumption, because the table has no every."
 	}
 	export := price.Usage{BilledReads: m.Entities} // the load is free
 	out.Assumptions = slices.Insert(out.Assumptions, 0, pace)
@@ -66,7 +66,7 @@ const MonthsLeaveOut = "A month leaves out Cloud Run, storage and live events. E
 
 // changesIn returns how many entities are expected to change in an interval, and a sentence that says how that was estimated.
 func changesIn(interval time.Duration, entities int64, recent []table.Summary) (changed int64, basis string) {
-	perDay, basis := usualDailyChange*float64(entities), "Of the entities, 1% are taken to change each day."
+	perDay, basis := usualDailyChange*float64(entities), "The estimate assumes that 1% of the entities change each day."
 	done := slices.DeleteFunc(slices.Clone(recent), func(r table.Summary) bool { return r.State != "done" })
 	if len(done) > 1 && done[0].Ended.Sub(done[len(done)-1].Ended) >= day/2 {
 		var rows int64
@@ -74,7 +74,7 @@ func changesIn(interval time.Duration, entities int64, recent []table.Summary) (
 			rows += r.RowsChanged
 		}
 		perDay = float64(rows) * float64(day) / float64(done[0].Ended.Sub(done[len(done)-1].Ended))
-		basis = fmt.Sprintf("As in the table's last runs, %.0f entities are taken to change each day.", perDay)
+		basis = fmt.Sprintf("The estimate assumes that %.0f entities change each day, as in the table's last runs.", perDay)
 	}
 	return min(entities, int64(math.Ceil(perDay*float64(interval)/float64(day)))), basis
 }

@@ -137,7 +137,7 @@ func (p Plan) Suffices(later Plan) bool {
 
 // OtherNamespacesWarning returns the warning for a run with LooksElsewhere that has found the kind in other namespaces.
 func OtherNamespacesWarning(found string) string {
-	return "The run is for the default namespace, and " + found + ". Pass namespace=* to sync them all, or namespace=(default) to silence this. If the dataset has a file, set that there."
+	return "The run is for the default namespace, and " + found + ". Pass namespace=* to sync them all, or namespace=(default) to silence this. If the dataset has a settings file, set the namespace there."
 }
 
 // Scope returns the namespaces that the run covers.
@@ -182,7 +182,7 @@ func (p Plan) AffordsReads(reads int64) bool {
 func (p Plan) TooManyReads(needed int64, known bool) error {
 	if p.CapsAreFiled {
 		return problem.New(problem.OverLimit, fmt.Sprintf("the scheduled run needs at least %d Datastore reads, more than maxReads=%d", needed, *p.Caps.MaxReads),
-			"The table is unchanged. Raise maxReads in the dataset's file, or sync the kind yourself, which that cap does not bind.")
+			"The table is unchanged. Raise maxReads in the dataset's file, or sync the kind yourself: that cap applies only to scheduled runs.")
 	}
 	if limit := cmp.Or(p.SharedReads, p.Caps.MaxReads); !known || p.SharedReads != nil {
 		return problem.New(problem.OverLimit, fmt.Sprintf("the request needs at least %d Datastore reads, more than maxReads=%d", needed+*limit-*p.Caps.MaxReads, *limit),
@@ -199,13 +199,13 @@ func (p Plan) CheckDeletes(rows int64) error {
 		return nil
 	case p.LiveLimit != nil:
 		return problem.New(problem.OverLimit,
-			fmt.Sprintf("flushes have stopped: the next would delete %d rows, and with %d since the last whole sync that passes the limit of %d, from maxLiveDeletes or else the last maxDeletes",
+			fmt.Sprintf("flushes have stopped: the next would delete %d rows, and with the %d deleted since the last whole sync, that exceeds the limit of %d, which comes from maxLiveDeletes or else the last maxDeletes",
 				rows, *p.LiveLimit-*limit, *p.LiveLimit),
 			"The table is unchanged. If the entities were deleted on purpose, sync the kind with a maxDeletes that allows it, or raise maxLiveDeletes.")
 	}
 	remedy := "The table is unchanged. If the entities were deleted on purpose, raise maxDeletes."
 	if p.CapsAreFiled {
-		remedy = "The table is unchanged. If the entities were deleted on purpose, sync the kind yourself, which the file's maxDeletes does not bind."
+		remedy = "The table is unchanged. If the entities were deleted on purpose, sync the kind yourself: the file's maxDeletes does not apply to such a request."
 	}
 	return problem.New(problem.OverLimit, fmt.Sprintf("the run would delete %d rows, more than maxDeletes=%d", rows, *p.Caps.MaxDeletes), remedy)
 }

@@ -36,7 +36,7 @@ func stampOf(settings table.Values, trust stamp.Trust, columns *schema.Schema) (
 		case usable(trust.Property):
 			return trust.Property, ""
 		default:
-			return "", fmt.Sprintf("%q, which updatedField=auto had chosen, is no longer published as it is", trust.Property)
+			return "", fmt.Sprintf("%q, which updatedField=auto had chosen, is no longer published unchanged", trust.Property)
 		}
 	}
 	return "", fmt.Sprintf("the kind has no indexed timestamp, number or string that updatedField names (%.300s)", settings.UpdatedField)
@@ -113,7 +113,7 @@ func (p Plan) Judge(e stamp.Evidence, at time.Time, columns *schema.Schema) Verd
 		reading.Property = v.Stamp.Property
 		if objection := p.Trust.Objection(e, reading); objection != "" {
 			v.Warnings = append(v.Warnings, fmt.Sprintf("Incremental runs miss a write that leaves updatedField as it was, and %s.%s "+
-				"Make every write set it, or use updatedField=auto. A deep repair mends the rows.", objection, e.Example(reading.Property)))
+				"Make every write set it, or use updatedField=auto. A deep repair corrects the rows.", objection, e.Example(reading.Property)))
 		}
 	}
 	v.Turned = p.Stamp != "" && !p.namesStamp() && v.Trust.Broken.Equal(at)

@@ -96,6 +96,6 @@ func (d *Destination) warnOfSpared(ctx context.Context, rows warehouse.RowSet, p
 	if n == 0 {
 		return nil, err
 	}
-	return []string{fmt.Sprintf("%d kept rows still hold values that were excluded before exclude reached such rows. "+
+	return []string{fmt.Sprintf("%d kept rows still hold excluded values, because the release that accepted those exclude patterns did not apply them to kept rows. "+
 		"To clear those values, sync the kind with discardKept=%[1]d.", n)}, err
 }

@@ -170,7 +170,7 @@ func (d *Destination) Create(ctx context.Context, p plan.Plan, columns *schema.S
 // clusteringFor returns the clustering that the table should change to, or nil to leave it.
 func (d *Destination) clusteringFor(settings table.Values, columns *schema.Schema, wanted bigquery.Schema) (clustering, warnings []string) {
 	if settings.PartitionBy != "" && d.Metadata.TimePartitioning == nil {
-		warnings = []string{"partitionBy does not apply, because the table was made again without it. Drop the table to have it partitioned." + d.costOfDropping()}
+		warnings = []string{"partitionBy does not apply, because the table was recreated without partitioning. Drop the table, and the next run creates it partitioned." + d.costOfDropping()}
 	}
 	clustering, err := clusteringOf(settings.ClusterBy, columns)
 	if i := slices.IndexFunc(clustering, d.isCollated); i >= 0 {

@@ -35,7 +35,7 @@ func (d *Destination) CheckPolicies(columns *schema.Schema) error {
 	return problem.New(problem.Conflict,
 		fmt.Sprintf("property %.200q of %s would share a JSON column with one that has another policy tag or masking rule, "+
 			"because json matches their record or it has become a map", property, d.stored.Ref),
-		"Give them the same protection, or do without json or the rebuild. If the table was dropped, create it yourself with the columns that you want.")
+		"Give both properties the same protection, or leave out json or the rebuild. If the table was dropped, create it yourself with the columns that you want.")
 }
 
 // WarnOfLostPolicies returns a warning if a column has lost its policy tag or masking rule since the last run.
@@ -44,8 +44,8 @@ func (d *Destination) WarnOfLostPolicies(stored *schema.Schema) []string {
 	if property == "" {
 		return nil
 	}
-	return []string{fmt.Sprintf("The column of %.200q no longer has the policy tag or masking rule that it had, and others may not either. "+
-		"If that came from restoring a copy, put them back.", property)}
+	return []string{fmt.Sprintf("The column of %.200q no longer has the policy tag or masking rule that it had, and other columns may have lost theirs too. "+
+		"If the table was restored from a copy, add the policies again.", property)}
 }
 
 // CarryPolicies must be called just before a job is submitted. If the job is a swap's copy, it gives the replacement table any policies and

@@ -104,7 +104,7 @@ func (d *Destination) partitionColumn() *bigquery.FieldSchema {
 
 func (d *Destination) partitionLost(column string) error {
 	return problem.New(problem.Conflict, fmt.Sprintf("%s is partitioned by %s, which would no longer be a TIMESTAMP column", d.stored.Ref, column),
-		"Let that property through include, exclude, hash and json as it is, or drop the table and run again with reset=partitionBy."+d.costOfDropping())
+		"Change include, exclude, hash and json so that they leave that property alone, or drop the table and run again with reset=partitionBy."+d.costOfDropping())
 }
 
 // retyped returns the table's columns with the plan's json and hash rules applied, as far as that is known before any entity is read.

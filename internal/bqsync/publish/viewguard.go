@@ -42,7 +42,7 @@ func (v *Views) check(ctx context.Context, settings table.Values) (hasRowPolicie
 		})
 	}
 	if err = parallel.Do(steps...); hasRowPolicies {
-		err = problem.New(problem.Conflict, fmt.Sprintf("table %s has row access policies, which the views of lag and history could not keep to", v.d.stored.Ref),
+		err = problem.New(problem.Conflict, fmt.Sprintf("table %s has row access policies, which the views for lag and history could not enforce", v.d.stored.Ref),
 			"Drop the policies, or do without the views: pass reset=lag,history if they are stored.")
 	}
 	return hasRowPolicies, err

@@ -179,7 +179,7 @@ func (v *Views) viewFor(r role) (OwnedView, error) {
 		Warehouse: v.d.warehouse, Ref: ref, Owner: stored.Source.ID() + r.suffix,
 		Description: fmt.Sprintf(r.description, stored.Ref.Table), Reads: stored.Ref.Staging(""),
 		NameTaken: problem.New(problem.Conflict, fmt.Sprintf("%s needs the name %s for its view, and something else has it", r.setting, ref),
-			fmt.Sprintf("Rename or drop that, or sync the kind with table= and another name. To do without the view, pass reset=%s.", r.setting)),
+			fmt.Sprintf("Rename or drop the table or view that has the name, or sync the kind with table= and another name. To do without the view, pass reset=%s.", r.setting)),
 	}, nil
 }
 
@@ -196,7 +196,7 @@ func (v *Views) find(ctx context.Context, r role) (*bigquery.TableMetadata, erro
 func (v *Views) put(ctx context.Context, r role, sql string, stillWanted func(context.Context) error) error {
 	if len(sql) > warehouse.MaxViewBytes {
 		return problem.New(problem.OverLimit, fmt.Sprintf("table %s has too many columns for BigQuery to allow a view of them", v.d.stored.Ref),
-			fmt.Sprintf("Publish fewer with include or json and rebuild=true, or pass reset=%s.", r.setting))
+			fmt.Sprintf("Publish fewer columns with include or json and rebuild=true, or pass reset=%s.", r.setting))
 	}
 	view, err := v.viewFor(r)
 	if err != nil {

@@ -18,7 +18,7 @@ func Optional[T any](ctx context.Context, what string, ask func(context.Context)
 	defer cancel()
 	answer, err := ask(brief)
 	if err != nil {
-		slog.WarnContext(ctx, "the work goes on without "+what, "error", err)
+		slog.WarnContext(ctx, "continuing without "+what, "error", err)
 		return *new(T)
 	}
 	return answer

@@ -30,7 +30,7 @@ func (w *Warehouse) CheckDataset(ctx context.Context, table bqname.Ref, defaultL
 
 func missingDataset(table bqname.Ref) error {
 	return problem.New(problem.NotFound, fmt.Sprintf("parameter dataset: %s:%s does not exist", table.Project, table.Dataset),
-		fmt.Sprintf("Run: bq mk --dataset --location=LOCATION %s:%s, or set BIGQUERY_LOCATION to have datasets made.", table.Project, table.Dataset))
+		fmt.Sprintf("Run: bq mk --dataset --location=LOCATION %s:%s, or set BIGQUERY_LOCATION so that the service creates datasets itself.", table.Project, table.Dataset))
 }
 
 // EnsureDatasets creates the table's dataset and its staging dataset if they are missing, and returns the table's dataset.
@@ -60,7 +60,7 @@ func (w *Warehouse) EnsureDatasets(ctx context.Context, table bqname.Ref, defaul
 	if !strings.EqualFold(staging.Location, dataset.Location) {
 		return nil, problem.New(problem.Conflict,
 			fmt.Sprintf("dataset %s is in %s but %s is in %s", table.Dataset, dataset.Location, stagingRef.Dataset, staging.Location),
-			fmt.Sprintf("Copy any tables named history_ out of the staging dataset, then remove it, and it is made again: bq rm -r -d %s:%s", table.Project, stagingRef.Dataset))
+			fmt.Sprintf("Copy any tables whose names start with history_ out of the staging dataset, then remove the dataset. The next run creates it again. To remove it, run: bq rm -r -d %s:%s", table.Project, stagingRef.Dataset))
 	}
 	return dataset, w.closeStaging(ctx, stagingRef, staging)
 }

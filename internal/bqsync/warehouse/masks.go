@@ -77,7 +77,7 @@ func explainPolicies(doing string, fields bigquery.Schema, err error) error {
 	err = explain(doing, err)
 	if p := problem.From(err); p != nil && hasPolicy(fields, func(string) bool { return true }) {
 		return problem.New(p.Kind, p.Message, fmt.Sprintf("%s The synced table's policy tags and masking rules go on every table that holds its values, "+
-			"so they have to exist still, and the service's account needs roles/datacatalog.viewer on each tag's taxonomy.", p.Remedy))
+			"so they must still exist, and the service's account needs roles/datacatalog.viewer on each tag's taxonomy.", p.Remedy))
 	}
 	return err
 }

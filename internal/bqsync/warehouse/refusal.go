@@ -38,7 +38,7 @@ func refusalOf(err error, descriptor *descriptorpb.DescriptorProto, rows [][]byt
 	} else {
 		return nil
 	}
-	return &RefusedError{problem.New(problem.Permanent, message, "The table is unchanged. Exclude the property at fault, and report it.")}
+	return &RefusedError{problem.New(problem.Permanent, message, "The table is unchanged. Exclude the property that BigQuery refused, and report this as a bug.")}
 }
 
 var (

@@ -65,7 +65,7 @@ func explain(doing string, err error) error {
 				kind = problem.Forbidden
 			}
 			return problem.New(kind, fmt.Sprintf("BigQuery refused to %s (%s): %.1000s", doing, reason, api.Message),
-				"Mend what BigQuery names, check /preflight, and run again.")
+				"Fix the cause that BigQuery gives, check /preflight, and run again.")
 		}
 	}
 	return fmt.Errorf("%s: %w", doing, err)
@@ -93,7 +93,7 @@ func problemOf(doing, reason, message string) *problem.Error {
 			"Check the project and dataset. If a table was dropped during the run, run again: it is rebuilt.")
 	case "resourcesExceeded", "responseTooLarge", "billingTierLimitExceeded", "bytesBilledLimitExceeded":
 		return problem.New(problem.OverLimit, message,
-			"Raise the limit named, or sync the kind in key ranges, and run again.")
+			"Raise the limit that BigQuery names, or sync the kind in key ranges, and run again.")
 	case "invalid", "invalidQuery", "notImplemented":
 		return problem.New(problem.Invalid, message,
 			"Undo any change to the table's own columns, or run with rebuild=true.")
