@@ -61,10 +61,7 @@ func (v *Views) HarmedVersions(ctx context.Context, p plan.Plan, counted schema.
 	if was == 0 || !p.Publishes || !p.Past.Shortens && !p.Rewrites || v.d.Unusable != nil || len(v.archives)+len(v.logs) == 0 {
 		return 0, nil
 	}
-	columns := v.d.Columns
-	if v.d.Metadata == nil {
-		columns = v.lastKnownColumns()
-	}
+	columns := v.lastKnownColumns()
 	h, shown := v.history(table.Values{}, columns)
 	closed := h.Closed(shown.Table(), keptFor(was))
 	search := warehouse.Search{Scope: scopeOf(p.Settings.Namespaces), Outside: p.Narrows}
@@ -87,6 +84,9 @@ func (v *Views) HarmedVersions(ctx context.Context, p plan.Plan, counted schema.
 // lastKnownColumns returns the table's columns or, if the table was dropped, those of its last log or archive. In that case there must be
 // one.
 func (v *Views) lastKnownColumns() *schema.Schema {
+	if v.d.Metadata != nil {
+		return v.d.Columns
+	}
 	tables := slices.Concat(v.archives, v.logs)
 	return tables[len(tables)-1].Map
 }
@@ -171,10 +171,7 @@ func AwaitArchiving(ctx context.Context, w *warehouse.Warehouse, jobs table.Jobs
 // readyArchive makes sure that the last archive can hold the table's rows as they are before the run. It adds columns to that archive, or
 // starts a new one.
 func (v *Views) readyArchive(ctx context.Context, staged Staged) error {
-	columns := v.d.Columns
-	if v.d.Metadata == nil {
-		columns = v.lastKnownColumns()
-	}
+	columns := v.lastKnownColumns()
 	if n := len(v.archives); n > 0 {
 		last := &v.archives[n-1]
 		wanted := columns.Onto(last.Columns)

@@ -41,10 +41,7 @@ func (d *Destination) HarmedKeptRows(ctx context.Context, p plan.Plan, counted s
 // lostColumns lists the columns whose values do not fit in wanted, except those that a restriction clears anyway.
 func (d *Destination) lostColumns(p plan.Plan, wanted bigquery.Schema) []string {
 	lost := warehouse.Lost(d.Metadata.Schema, wanted)
-	rules, err := p.Kept.Clears.Compile()
-	if err == nil {
-		rules, err = rules.Inspecting(d.stored.Published.Hash)
-	}
+	rules, err := d.restrictionOf(p, p.Kept.Clears).rules()
 	if err != nil {
 		return lost
 	}

@@ -34,6 +34,14 @@ type restriction struct {
 	columns *schema.Schema
 }
 
+func (r restriction) rules() (*schema.Rules, error) {
+	rules, err := r.spec.Compile()
+	if err != nil {
+		return nil, err
+	}
+	return rules.Inspecting(r.hashed)
+}
+
 // A finding describes the restricted values in some rows.
 type finding struct {
 	warehouse.Clearing
@@ -43,10 +51,7 @@ type finding struct {
 
 // findRestricted inspects up to limit of the rows' values.
 func (d *Destination) findRestricted(ctx context.Context, rows warehouse.RowSet, r restriction, limit int) (found finding, err error) {
-	rules, err := r.spec.Compile()
-	if err == nil {
-		rules, err = rules.Inspecting(r.hashed)
-	}
+	rules, err := r.rules()
 	if err != nil {
 		return found, err
 	}

@@ -115,10 +115,15 @@ func (u *upkeep) archiveLogs(ctx context.Context) error {
 		return !slices.ContainsFunc(u.d.stored.Views.Logs, func(old table.Log) bool { return old.Name == log.Ref.Table })
 	})
 	h := warehouse.History{Archives: mappedOf(u.archives), Logs: warehouse.Logs{Tables: logs, Floor: u.floor}}
-	for _, job := range h.ArchiveLogs(u.d.mergeOf(p, u.staged)) {
-		// If the staged rows are gone, an earlier attempt has got past this step.
+	err := u.runOnStagedRows(ctx, h.ArchiveLogs(u.d.mergeOf(p, u.staged)))
+	u.unarchived = err != nil
+	return err
+}
+
+// runOnStagedRows runs jobs that read the staging tables. If those are gone, an earlier attempt has already got past the jobs.
+func (u *upkeep) runOnStagedRows(ctx context.Context, jobs []warehouse.Job) error {
+	for _, job := range jobs {
 		if _, err := u.d.run(ctx, job); err != nil && !problem.Is(err, problem.NotFound) {
-			u.unarchived = true
 			return err
 		}
 	}
@@ -164,11 +169,8 @@ func (u *upkeep) trimLogs(ctx context.Context) error {
 		expired = readTime.Add(-table.LateRows)
 	}
 	if len(u.staged.Tables) > 0 || p.ReadsEveryChange() {
-		for _, job := range u.Logs().Trim(u.d.mergeOf(p, u.staged), expired) {
-			// If the staged rows are gone, an earlier attempt has got past this step.
-			if _, err := u.d.run(ctx, job); err != nil && !problem.Is(err, problem.NotFound) {
-				return err
-			}
+		if err := u.runOnStagedRows(ctx, u.Logs().Trim(u.d.mergeOf(p, u.staged), expired)); err != nil {
+			return err
 		}
 	}
 	var done []string

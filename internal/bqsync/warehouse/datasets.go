@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"cloud.google.com/go/bigquery"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/api/iterator"
 
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
@@ -37,10 +36,10 @@ func missingDataset(table bqname.Ref) error {
 func (w *Warehouse) EnsureDatasets(ctx context.Context, table bqname.Ref, defaultLocation string) (*bigquery.DatasetMetadata, error) {
 	var dataset, staging *bigquery.DatasetMetadata
 	stagingRef := table.Staging("")
-	var group errgroup.Group
-	group.Go(func() (err error) { dataset, err = w.FindDataset(ctx, table); return err })
-	group.Go(func() (err error) { staging, err = w.FindDataset(ctx, stagingRef); return err })
-	err := group.Wait()
+	err := parallel.Do(
+		func() (err error) { dataset, err = w.FindDataset(ctx, table); return err },
+		func() (err error) { staging, err = w.FindDataset(ctx, stagingRef); return err },
+	)
 	if err == nil && dataset == nil {
 		if defaultLocation == "" {
 			return nil, missingDataset(table)
@@ -108,11 +107,7 @@ func (w *Warehouse) DropStagingTables(ctx context.Context, table bqname.Ref, nam
 	return parallel.Each(ctx, names, func(ctx context.Context, _ int, name string) error {
 		ctx, cancel := context.WithTimeout(ctx, callTime)
 		defer cancel()
-		w.idle.closeAll(table.Staging(name))
-		if err := w.table(table.Staging(name)).Delete(ctx); !hasStatus(err, http.StatusNotFound) {
-			return explain("drop a staging table", err)
-		}
-		return nil
+		return w.Drop(ctx, table.Staging(name))
 	})
 }
 

@@ -155,7 +155,7 @@ func (h History) archive(m Merge, archive Mapped, byContent bool, operator strin
 		m.latest(staged), sameKey, rowenc.OpRow, changed, gone)
 	chosen := fmt.Sprintf("%s AND __round__ %s %d", versions(replaced), operator, fromLog)
 	return Job{Parameters: m.parameters(), SQL: fmt.Sprintf("INSERT INTO %s (%s, __valid_to__)\nSELECT * EXCEPT (__op__, __round__, __valid_from__) FROM (%s)",
-		sqltext.Table(archive.Ref), sqltext.List(columns, func(f *bigquery.FieldSchema) string { return sqltext.Quote(f.Name) }), chosen)}
+		sqltext.Table(archive.Ref), nameList(columns), chosen)}
 }
 
 // Remove returns a statement that deletes the rows of an archive that a search finds.

@@ -24,6 +24,16 @@ type Table struct {
 
 func (t Table) keepsDeleted() bool { return Column(t.Columns, "__deleted__") != nil }
 
+// nameList returns the columns' quoted names, for an INSERT.
+func nameList(columns bigquery.Schema) string {
+	return sqltext.List(columns, func(f *bigquery.FieldSchema) string { return sqltext.Quote(f.Name) })
+}
+
+// fieldList returns a select list of the columns of row.
+func fieldList(row string, columns bigquery.Schema) string {
+	return sqltext.List(columns, func(f *bigquery.FieldSchema) string { return sqltext.Field(row, f.Name) })
+}
+
 // A Scope is a set of rows whose entities a run has read completely. If a row in the scope was not staged, its entity has been deleted.
 type Scope struct {
 	AllNamespaces bool
@@ -94,7 +104,7 @@ func (m Merge) Job() Job {
 	}
 
 	differs := fmt.Sprintf("TO_JSON_STRING(STRUCT(%s)) != TO_JSON_STRING(STRUCT(%s))",
-		sqltext.List(compared, func(f *bigquery.FieldSchema) string { return sqltext.Field("_t", f.Name) }),
+		fieldList("_t", compared),
 		sqltext.List(compared, func(f *bigquery.FieldSchema) string { return sqltext.Named(updated(f), "_s", f.Name) }))
 	assignments := sqltext.List(written, func(f *bigquery.FieldSchema) string { return sqltext.Field("_t", f.Name) + " = " + updated(f) })
 	if m.Target.keepsDeleted() {
@@ -124,8 +134,8 @@ func (m Merge) Job() Job {
 	fmt.Fprintf(&sql, "WHEN MATCHED AND _s.__op__ = %d %s\n", rowenc.OpDelete, remove)
 	fmt.Fprintf(&sql, "WHEN MATCHED AND _s.__op__ = %d AND %s THEN UPDATE SET %s\n", rowenc.OpRow, differs, assignments)
 	fmt.Fprintf(&sql, "WHEN NOT MATCHED AND _s.__op__ = %d THEN INSERT (%s) VALUES (%s)", rowenc.OpRow,
-		sqltext.List(written, func(f *bigquery.FieldSchema) string { return sqltext.Quote(f.Name) }),
-		sqltext.List(written, func(f *bigquery.FieldSchema) string { return sqltext.Field("_s", f.Name) }))
+		nameList(written),
+		fieldList("_s", written))
 	if m.Scope != nil {
 		fmt.Fprintf(&sql, "\nWHEN NOT MATCHED BY SOURCE AND %s %s", m.Scope.condition(), remove)
 	}
@@ -191,6 +201,6 @@ func keepingForeign(staged, current string, ours, target *bigquery.FieldSchema) 
 // Refill returns a statement that copies every row of one table into another with other column types.
 func Refill(from, to Table) Job {
 	return Job{SQL: fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s AS _t", sqltext.Table(to.Ref),
-		sqltext.List(to.Columns, func(f *bigquery.FieldSchema) string { return sqltext.Quote(f.Name) }),
+		nameList(to.Columns),
 		convertFields("_t", from.Columns, to.Columns, 0), sqltext.Table(from.Ref))}
 }

@@ -3,8 +3,6 @@ package warehouse
 import (
 	"fmt"
 
-	"cloud.google.com/go/bigquery"
-
 	"github.com/kindsync/kindsync/internal/bqsync/rowenc"
 	"github.com/kindsync/kindsync/internal/bqsync/sqltext"
 )
@@ -66,6 +64,6 @@ WHEN MATCHED THEN DELETE
 WHEN NOT MATCHED AND NOT _s.__op__ THEN INSERT (%s) VALUES (%s)
 WHEN NOT MATCHED BY SOURCE AND %[2]s AND %[8]s THEN DELETE`,
 		sqltext.Table(table.Ref), isKeyless, scope.condition(), "PARTITION BY __namespace__, __key__", sameKey,
-		sqltext.List(table.Columns, func(f *bigquery.FieldSchema) string { return sqltext.Quote(f.Name) }),
-		sqltext.List(table.Columns, func(f *bigquery.FieldSchema) string { return sqltext.Field("_s", f.Name) }), scope.orNoNamespace())}
+		nameList(table.Columns),
+		fieldList("_s", table.Columns), scope.orNoNamespace())}
 }

@@ -53,8 +53,7 @@ func restView(sql string) *bigqueryapi.ViewDefinition {
 // Authorize makes the granted views authorized views of the dataset read, and removes the revoked ones. With renew it writes the access
 // list even if that is unchanged, because an updated view may need to be authorized again.
 func (w *Warehouse) Authorize(ctx context.Context, read bqname.Ref, granted, revoked []bqname.Ref, renew bool) error {
-	// All tables of the dataset share its access list, so retry if another run has changed it meanwhile.
-	for backoff := (gax.Backoff{Initial: 100 * time.Millisecond, Max: 5 * time.Second}); ; {
+	update := func(ctx context.Context, _ gax.CallSettings) error {
 		dataset, err := w.FindDataset(ctx, read)
 		if err != nil || dataset == nil {
 			return err
@@ -66,10 +65,12 @@ func (w *Warehouse) Authorize(ctx context.Context, read bqname.Ref, granted, rev
 		_, err = briefly(ctx, func(ctx context.Context) (*bigquery.DatasetMetadata, error) {
 			return w.dataset(read).Update(ctx, bigquery.DatasetMetadataToUpdate{Access: access}, dataset.ETag)
 		})
-		if !hasStatus(err, http.StatusPreconditionFailed) || gax.Sleep(ctx, backoff.Pause()) != nil {
-			return explain("let views read dataset "+read.Dataset, err)
-		}
+		return err
 	}
+	// All tables of the dataset share its access list, so retry if another run has changed it meanwhile.
+	return explain("let views read dataset "+read.Dataset, gax.Invoke(ctx, update, gax.WithRetry(func() gax.Retryer {
+		return gax.OnHTTPCodes(gax.Backoff{Initial: 100 * time.Millisecond, Max: 5 * time.Second}, http.StatusPreconditionFailed)
+	})))
 }
 
 func withViews(access []*bigquery.AccessEntry, granted, revoked []bqname.Ref) (after []*bigquery.AccessEntry, changed bool) {
