@@ -39,7 +39,7 @@ func (d *Destination) checkSettings() error {
 		return refuse("has a collation on its keys, under which a and A are one key",
 			"Drop the table; the next run makes it again without a collation."+d.costOfDropping())
 	case by.Expiration != 0 && !d.inherited.Partitions:
-		return refuse("has a partition expiration, so BigQuery deletes the rows of entities that still exist",
+		return refuse("is set to let its partitions expire, so BigQuery deletes the rows of entities that still exist",
 			fmt.Sprintf("Run: bq update --time_partitioning_expiration=-1 '%s', and then sync with mode=full.", d.stored.Ref))
 	case d.Metadata.RequirePartitionFilter:
 		return refuse("requires a partition filter, but a run has to search every partition for a key",
