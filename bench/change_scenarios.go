@@ -202,7 +202,7 @@ func storingEvents(ctx context.Context, r *rig) (*table, error) {
 	t := newTable(fmt.Sprintf("%s updates of flat entities, sent to one instance; service.yaml lets %d in at once. Another instance then flushes them, and the table is checked.",
 		count(len(ids)), senders[0]), "Senders", "Events a second", "Target", "CPU per event", "Datastore calls")
 	for i, s := range results {
-		t.add(count(senders[i]), s.rate(len(ids)), target("at least 5,000", float64(len(ids))/s.seconds >= 5000), s.cpuPer(len(ids)), count(s.calls))
+		t.add(count(senders[i]), s.rate(len(ids)), target("at least 10,000", float64(len(ids))/s.seconds >= 10_000), s.cpuPer(len(ids)), count(s.calls))
 	}
 	return t, nil
 }

@@ -60,10 +60,20 @@ func (p *process) run(ctx context.Context, path string) (*bqsync.RunView, error)
 
 // timeRun times one of the service's runs.
 func (r *rig) timeRun(ctx context.Context, p *process, path string) (sample, error) {
-	return r.timedWithTasks(ctx, func() error {
-		_, err := p.run(ctx, path)
+	var view *bqsync.RunView
+	s, err := r.timedWithTasks(ctx, func() (err error) {
+		view, err = p.run(ctx, path)
 		return err
 	})
+	if err != nil {
+		return s, err
+	}
+	for _, phase := range view.Phases {
+		if phase.Name == runstate.Publish {
+			s.publishSeconds += phase.Seconds
+		}
+	}
+	return s, nil
 }
 
 // timedWithTasks times work, and then lets any tasks that it left finish.

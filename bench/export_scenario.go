@@ -10,7 +10,7 @@ import (
 	"github.com/kindsync/kindsync/bench/workload"
 )
 
-// exportViews sets what an export view and a comparison cost beside doing without them.
+// exportViews measures what an export view and a comparison cost, beside the same work without them.
 func exportViews(ctx context.Context, r *rig) (*table, error) {
 	t := newTable("Flat entities. The loaded table is a copy of the view, so the comparison finds nothing.", "Work", "With the export's shape", "Beside")
 	if err := r.bigQuery.Dataset("loaded").Create(ctx, nil); err != nil {

@@ -11,7 +11,7 @@ import (
 
 const entitiesPerKind = 50
 
-// settingsFile sets a file and its schedule beside the requests that they replace.
+// settingsFile compares a file and its schedule with the requests that they replace.
 func settingsFile(ctx context.Context, r *rig) (*table, error) {
 	t := newTable(fmt.Sprintf("Kinds of %d flat entities. The first syncs of the larger app run once.", entitiesPerKind), "Work", "With a file", "With requests")
 	var kinds []*kind
@@ -82,7 +82,7 @@ func (r *rig) addFileFigures(ctx context.Context, p *process, kinds []*kind, fir
 	app := count(len(kinds)) + " kinds: "
 	t.add(app+"from nothing to every table current", first[0].wall(), first[1].wall()+" for `kind=*`")
 	t.add(app+"a plan", later[0].wall(), later[1].wall()+" for a dry run of `kind=*`")
-	t.add(app+"a sync of one kind", later[2].wall(), later[3].wall())
+	t.add(app+"a sync of one kind that has not changed", later[2].wall(), later[3].wall())
 	t.add(app+"a sweep with nothing due, over every dataset so far", fmt.Sprintf("%s, %s billed reads", later[4].wall(), count(later[4].billedReads)), "")
 	return nil
 }

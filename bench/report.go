@@ -64,7 +64,9 @@ func procBytes(path, name string) float64 {
 // A sample is what one measurement found. Each scenario fills in what it reports.
 type sample struct {
 	seconds, cpuSeconds, peakBytes float64
-	billedReads, calls             float64
+	publishSeconds                 float64 // the part of a run's seconds that BigQuery's jobs took
+	billedReads, calls             float64 // in Datastore
+	tablesCreated                  float64
 }
 
 func medianOf[T any](items []T, figure func(T) float64) float64 {
@@ -80,20 +82,24 @@ func medianOf[T any](items []T, figure func(T) float64) float64 {
 func median(samples []sample) sample {
 	of := func(figure func(sample) float64) float64 { return medianOf(samples, figure) }
 	return sample{
-		seconds:     of(func(s sample) float64 { return s.seconds }),
-		cpuSeconds:  of(func(s sample) float64 { return s.cpuSeconds }),
-		peakBytes:   of(func(s sample) float64 { return s.peakBytes }),
-		billedReads: of(func(s sample) float64 { return s.billedReads }),
-		calls:       of(func(s sample) float64 { return s.calls }),
+		seconds:        of(func(s sample) float64 { return s.seconds }),
+		cpuSeconds:     of(func(s sample) float64 { return s.cpuSeconds }),
+		peakBytes:      of(func(s sample) float64 { return s.peakBytes }),
+		publishSeconds: of(func(s sample) float64 { return s.publishSeconds }),
+		tablesCreated:  of(func(s sample) float64 { return s.tablesCreated }),
+		billedReads:    of(func(s sample) float64 { return s.billedReads }),
+		calls:          of(func(s sample) float64 { return s.calls }),
 	}
 }
 
-func (s sample) wall() string {
-	if s.seconds < 1 {
-		return fmt.Sprintf("%.0f ms", s.seconds*1e3)
+func duration(seconds float64) string {
+	if seconds < 1 {
+		return fmt.Sprintf("%.0f ms", seconds*1e3)
 	}
-	return fmt.Sprintf("%.2f s", s.seconds)
+	return fmt.Sprintf("%.2f s", seconds)
 }
+
+func (s sample) wall() string { return duration(s.seconds) }
 
 func (s sample) cpuPer(rows int) string {
 	return fmt.Sprintf("%.1f µs", s.cpuSeconds*1e6/float64(rows))

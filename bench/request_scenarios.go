@@ -52,7 +52,13 @@ func smallRequests(ctx context.Context, r *rig) (*table, error) {
 		measure smallRequest
 	}{
 		{"A 10-entity kind, into a new table", first},
-		{"A 10-entity kind, again", afterChange(func(k *kind) string { return syncPath(k, k.name) })},
+		{"A 10-entity kind, after a change", afterChange(func(k *kind) string { return syncPath(k, k.name) })},
+		{"A 10-entity kind that has not changed", func(p *process, k *kind, latency time.Duration) (sample, error) {
+			if _, err := first(p, k, 0); err != nil {
+				return sample{}, err
+			}
+			return timeSync(p, k, latency, syncPath(k, k.name))
+		}},
 		{"One entity", afterChange(func(k *kind) string {
 			key := url.QueryEscape(keypath.Text(workload.Key(k.name, ids[0])))
 			return "/bq/sync/entity" + destination(k.name) + "&startKey=" + key + "&endKey=" + key

@@ -107,11 +107,13 @@ func (r *rig) withBaseline(ctx context.Context, work func(*process) (sample, err
 	return serve(ctx, exec.Command(r.programs.baseline), r.environment(), work)
 }
 
-// timed measures work, and what it asks of Datastore.
+// timed measures how long work takes, and what it asks of the backends.
 func (r *rig) timed(work func() error) (sample, error) {
-	before, started := r.backends.Datastore.Stats(), time.Now()
+	tablesCreated := func() int { return r.backends.BigQuery.Stats().Calls["tables.insert"] }
+	before, tablesBefore, started := r.backends.Datastore.Stats(), tablesCreated(), time.Now()
 	err := work()
 	s := sample{seconds: time.Since(started).Seconds()}
+	s.tablesCreated = float64(tablesCreated() - tablesBefore)
 	after := r.backends.Datastore.Stats()
 	s.billedReads = float64(after.BilledReads - before.BilledReads)
 	for method, calls := range after.Calls {
@@ -123,7 +125,7 @@ func (r *rig) timed(work func() error) (sample, error) {
 // A trial takes one sample.
 type trial func() (sample, error)
 
-// errEnough is how a trial declines further runs.
+// errEnough is returned by a trial that has already run as often as it should.
 var errEnough = errors.New("enough runs")
 
 // atMost limits a slow trial's runs.
@@ -136,7 +138,7 @@ func atMost(runs int, t trial) trial {
 	}
 }
 
-// interleave runs the trials in turn, so that a machine's drift touches them alike, and returns their medians.
+// interleave runs the trials in turn, so that changes in the machine's speed affect them equally, and returns their medians.
 func (r *rig) interleave(trials ...trial) ([]sample, error) {
 	samples := make([][]sample, len(trials))
 	for range r.runs {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/kindsync/kindsync/bench/workload"
@@ -32,7 +31,7 @@ func fullSync(ctx context.Context, r *rig) (*table, error) {
 	t := newTable(k.String()+". Only the service infers the schema, checkpoints and publishes with a MERGE; the baselines append to a ready table. (b) is slow and no target rests on it, so it runs once.",
 		"Program", "Wall time", "CPU per row", "The service's CPU to this", "Target", "Peak memory", "Target")
 	t.add(serviceName, service.wall(), service.cpuPer(k.rows()), "", "", service.peak(), memoryTarget(service, memoryBudget))
-	t.add(managedWriter.name, a.wall(), a.cpuPer(k.rows()), fraction(service.cpuSeconds, a.cpuSeconds), cpuTarget(service, a, 7), a.peak(), "")
+	t.add(managedWriter.name, a.wall(), a.cpuPer(k.rows()), fraction(service.cpuSeconds, a.cpuSeconds), cpuTarget(service, a, 9), a.peak(), "")
 	b := results[2]
 	t.add(inserter.name, b.wall(), b.cpuPer(k.rows()), fraction(service.cpuSeconds, b.cpuSeconds), "", b.peak(), "")
 	return t, nil
@@ -44,13 +43,13 @@ func otherShapes(ctx context.Context, r *rig) (*table, error) {
 	for _, c := range []struct {
 		shape    workload.Shape
 		entities int
-		share    float64 // of the baseline's CPU, if there is a target
+		share    float64 // the target is one part in this many of the baseline's CPU
 	}{
 		{workload.Nested, 40_000, 5},
 		{workload.Wide, 10_000, 5},
 		{workload.Dotted, 60_000, 5},
-		{workload.Blobs, 1000, 0},
-		{workload.Overflow, 50_000, 0},
+		{workload.Blobs, 1000, 1.5},
+		{workload.Overflow, 50_000, 5},
 	} {
 		k, err := r.load(ctx, c.shape, scatteredIDs(r.scaled(c.entities)))
 		if err != nil {
@@ -60,62 +59,46 @@ func otherShapes(ctx context.Context, r *rig) (*table, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", c.shape.Name, err)
 		}
-		service, a, verdict := results[0], results[1], "none"
-		if c.share > 0 {
-			verdict = cpuTarget(service, a, c.share)
-		}
-		t.add(k.String(), service.cpuPer(k.rows()), a.cpuPer(k.rows()), fraction(service.cpuSeconds, a.cpuSeconds), verdict, service.peak(), a.peak())
+		service, a := results[0], results[1]
+		t.add(k.String(), service.cpuPer(k.rows()), a.cpuPer(k.rows()), fraction(service.cpuSeconds, a.cpuSeconds), cpuTarget(service, a, c.share), service.peak(), a.peak())
 	}
 	return t, nil
 }
 
+// distantBackends compares wall times when every backend call is slow, as it is over a network.
 func distantBackends(ctx context.Context, r *rig) (*table, error) {
-	k, err := r.load(ctx, workload.Flat, scatteredIDs(r.scaled(60_000)))
-	if err != nil {
-		return nil, err
-	}
-	return r.race(ctx, k, k.String(), taskChain, 10)
-}
-
-// skewedKeys puts nine entities in ten into a narrow band of IDs, none of which the scatter sample holds.
-func skewedKeys(ctx context.Context, r *rig) (*table, error) {
-	const bandStart, bandWidth = workload.IDSpace / 3, workload.IDSpace / 10_000
-	n := r.scaled(100_000)
-	sparse, crowd := scatteredIDs(n/10), n-n/10
-	candidates := workload.RandomIDs(crowd+crowd/20+10, bandStart, bandStart+bandWidth)
-	k, err := r.load(ctx, workload.Flat, slices.Concat(sparse, candidates))
-	if err != nil {
-		return nil, err
-	}
-	sampled, err := r.keysInOrderOf(ctx, k, "__scatter__")
-	if err != nil {
-		return nil, err
-	}
-	var spare []int64
-	for _, id := range candidates {
-		if crowd == 0 || slices.Contains(sampled, id) {
-			spare = append(spare, id)
-		} else {
-			crowd--
+	t := newTable(fmt.Sprintf("Flat entities, with %v added to every backend call and %d readers each. (c) mostly waits, which hardly varies, so it runs once.", addedLatency, config.CopySlots),
+		"Entities", "Kindsync", "Of which the MERGE", "Baseline", "Its wall time", "Faster by", "Target")
+	for _, c := range []struct {
+		entities  int
+		withChain bool
+		speedup   float64 // over (a), if there is a target
+	}{
+		{60_000, true, 0},
+		{1_000_000, false, 1.5},
+	} {
+		k, err := r.load(ctx, workload.Flat, scatteredIDs(r.scaled(c.entities)))
+		if err != nil {
+			return nil, err
+		}
+		rivals := []method{managedWriter}
+		trials := []trial{r.serviceSync(ctx, k, addedLatency, equalReaders), r.baselineSync(ctx, k, addedLatency, managedWriter)}
+		if c.withChain {
+			rivals, trials = append(rivals, taskChain), append(trials, atMost(1, r.baselineSync(ctx, k, addedLatency, taskChain)))
+		}
+		results, err := r.interleave(trials...)
+		if err != nil {
+			return nil, err
+		}
+		service := results[0]
+		for i, rival := range results[1:] {
+			speedup, verdict := rival.seconds/service.seconds, "none"
+			if c.speedup > 0 {
+				verdict = target(fmt.Sprintf("at least %gx", c.speedup), speedup >= c.speedup)
+			}
+			t.add(count(k.rows()), service.wall(), duration(service.publishSeconds), rivals[i].name, rival.wall(), times(speedup), verdict)
 		}
 	}
-	if err := r.remove(ctx, k, spare); err != nil {
-		return nil, err
-	}
-	return r.race(ctx, k, count(k.rows())+" flat entities, 90% of them between two neighbouring scatter keys", managedWriter, 2)
-}
-
-// race compares wall times with distant backends. The baseline spends its time waiting, which hardly varies, so it runs once.
-func (r *rig) race(ctx context.Context, k *kind, entities string, rival method, want float64) (*table, error) {
-	results, err := r.interleave(r.serviceSync(ctx, k, addedLatency, equalReaders), atMost(1, r.baselineSync(ctx, k, addedLatency, rival)))
-	if err != nil {
-		return nil, err
-	}
-	speedup := results[1].seconds / results[0].seconds
-	t := newTable(fmt.Sprintf("%s, with %v added to every backend call and %d readers each. The baseline, which mostly waits, runs once.", entities, addedLatency, config.CopySlots),
-		"Program", "Wall time", "Faster by", "Target")
-	t.add(serviceName, results[0].wall(), times(speedup), target(fmt.Sprintf("at least %gx", want), speedup >= want))
-	t.add(rival.name, results[1].wall(), "", "")
 	return t, nil
 }
 

@@ -35,7 +35,7 @@ const (
 	paperBytes = 100 << 30
 )
 
-// A stream is what one spell of changes to a table showed.
+// A stream holds the figures from one period of steady changes to a table.
 type stream struct {
 	delay95      float64 // seconds from a commit until a query shows it
 	billed, jobs float64 // while the changes came
@@ -50,7 +50,7 @@ func medianStream(streams []stream) stream {
 	}
 }
 
-// liveView sets a view with lag=2s beside a table with freshness=2s, which has a MERGE for each flush.
+// liveView compares a view with lag=2s with a table with freshness=2s, which has a MERGE for each flush.
 func liveView(ctx context.Context, r *rig) (*table, error) {
 	t := newTable(fmt.Sprintf("%d flat entities change each second for %v, with %v added to every backend call. A reader polls one of them. "+
 		"Bytes billed leave out the reader's queries.", changesPerSecond, streamTime, viewLatency), "Figure", "Live view", "Beside", "Target")
