@@ -25,7 +25,7 @@ linters:
     depguard:
       rules:
         no-io:
-          files: ["**/bqsync/table/*.go", "**/bqsync/plan/*.go", "**/bqsync/exportshape/*.go", "**/bqsync/stamp/*.go", "**/bqsync/configfile/*.go", "**/bqsync/erase/choose.go", "**/bqsync/erase/decide.go", "**/bqsync/erase/report.go"]
+          files: ["**/bqsync/table/*.go", "**/bqsync/plan/*.go", "**/bqsync/exportshape/*.go", "**/bqsync/stamp/*.go", "**/bqsync/fingerprint/*.go", "**/bqsync/configfile/*.go", "**/bqsync/erase/choose.go", "**/bqsync/erase/decide.go", "**/bqsync/erase/report.go"]
           deny:
             - {pkg: context, desc: decisions do no I/O}
         below-the-service:

@@ -7,11 +7,13 @@ import (
 	"slices"
 
 	"github.com/kindsync/kindsync/internal/bqsync/admit"
+	"github.com/kindsync/kindsync/internal/bqsync/children"
 	"github.com/kindsync/kindsync/internal/bqsync/exportshape"
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/sample"
 	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/parallel"
 	"github.com/kindsync/kindsync/internal/problem"
 )
@@ -52,8 +54,20 @@ func (c *Coordinator) plan(ctx context.Context, run *runstate.Run) error {
 		}
 	}
 	run.Work.Parallelism = cmp.Or(run.Request.Parallelism, c.Config.Parallelism)
+	run.Work.SmallTables = smallTables(run.Request, d.Tables)
 	run.Enter(runstate.Kinds)
 	return c.State.Commit(ctx, run)
+}
+
+// smallTables returns the tables that may share a lane. Under a cap none may, because each child gets what the last one left of it.
+func smallTables(request plan.Request, tables []*table.Table) map[string]bool {
+	small := map[string]bool{}
+	for _, t := range tables {
+		if plan.IsSmall(*t) && request.Caps == (plan.Caps{}) {
+			small[t.Ref.Table] = true
+		}
+	}
+	return small
 }
 
 // countedPerKind bounds what it costs to say that a kind is missing.
@@ -96,6 +110,10 @@ func (*Coordinator) Lanes(run *runstate.Run) int {
 func (c *Coordinator) StartChild(ctx context.Context, parent *runstate.Run, child runstate.ChildRun, id string) (*runstate.Run, error) {
 	request := parent.Request.ForChild(child.Kind, child.Table)
 	request.Parent, request.Parallelism = parent.ID, parent.Work.Parallelism/c.Lanes(parent)
+	// A small kind may have grown, so it keeps a whole lane's workers unless the caller has set a limit.
+	if parent.Work.SmallTables[child.Table] && parent.Request.Parallelism > 0 {
+		request.Parallelism /= children.SmallPerLane(parent, c.Lanes(parent))
+	}
 	request.Share = request.Less(parent.Counts.BilledReads, parent.Changes.Deleted, parent.Changes.Discarded)
 	return c.Gate.Submit(ctx, request, id)
 }

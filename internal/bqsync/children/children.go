@@ -15,7 +15,7 @@ import (
 
 // A Family is what differs from one sort of parent to another.
 type Family interface {
-	// Lanes returns how many children run at once.
+	// Lanes returns how many children run at once, unless some are small.
 	Lanes(parent *runstate.Run) int
 	// StartChild submits a child's request under the given ID. A problem fails only that child.
 	StartChild(ctx context.Context, parent *runstate.Run, child runstate.ChildRun, id string) (*runstate.Run, error)
@@ -36,20 +36,9 @@ type Tender struct {
 	Runs  Canceller
 }
 
-// active returns the indexes of the children that should be running: the first
-// few that have not ended. Every worker agrees on them, so none starts more.
-func active(run *runstate.Run, f Family) (indexes []int) {
-	for i, child := range run.Children {
-		if !child.State.Ended() && len(indexes) < f.Lanes(run) {
-			indexes = append(indexes, i)
-		}
-	}
-	return indexes
-}
-
 // Tend starts children and notes those that have ended. It reports whether the parent then waits for them.
 func (t *Tender) Tend(ctx context.Context, run *runstate.Run, f Family) (waits bool, err error) {
-	indexes := active(run, f)
+	indexes := active(run, f.Lanes(run))
 	children := make([]*runstate.Run, len(indexes))
 	err = parallel.Each(ctx, indexes, func(ctx context.Context, i, index int) (err error) {
 		children[i], err = t.start(ctx, run, run.Children[index], f)
@@ -58,6 +47,9 @@ func (t *Tender) Tend(ctx context.Context, run *runstate.Run, f Family) (waits b
 	if err != nil {
 		return false, err
 	}
+	if !hasNews(run, indexes, children) {
+		return true, nil
+	}
 	latest, err := t.State.Modify(ctx, run.ID, func(stored *runstate.Run) error {
 		if stored.Step != run.Step {
 			return runstate.ErrOvertaken
@@ -65,7 +57,7 @@ func (t *Tender) Tend(ctx context.Context, run *runstate.Run, f Family) (waits b
 		for i, child := range children {
 			note(stored, &stored.Children[indexes[i]], child, f)
 		}
-		if len(active(stored, f)) == 0 {
+		if len(active(stored, f.Lanes(stored))) == 0 {
 			stored.Step++
 			f.Conclude(stored, slices.DeleteFunc(slices.Clone(stored.Children), func(child runstate.ChildRun) bool { return child.State == runstate.Done }))
 		}
@@ -79,7 +71,7 @@ func (t *Tender) Tend(ctx context.Context, run *runstate.Run, f Family) (waits b
 		return false, err
 	}
 	*run = *latest
-	return run.Phase == runstate.Kinds && slices.Equal(indexes, active(run, f)), nil
+	return run.Phase == runstate.Kinds && slices.Equal(indexes, active(run, f.Lanes(run))), nil
 }
 
 // start returns a child's run, starting it if need be. One that is refused comes back failed, with no ID.
@@ -113,7 +105,7 @@ func note(parent *runstate.Run, child *runstate.ChildRun, run *runstate.Run, f F
 
 // Cancel cancels those of a parent's children that may be running.
 func (t *Tender) Cancel(ctx context.Context, run *runstate.Run, f Family) error {
-	return parallel.Each(ctx, active(run, f), func(ctx context.Context, _, index int) error {
+	return parallel.Each(ctx, active(run, f.Lanes(run)), func(ctx context.Context, _, index int) error {
 		_, err := t.Runs.Cancel(ctx, runstate.ChildID(run.ID, run.Children[index]))
 		if problem.From(err) != nil {
 			return nil // it never started, has ended, or is publishing

@@ -35,7 +35,7 @@ func (e *Engine) Work(ctx context.Context, task queue.Task, retries int) error {
 	err := e.dispatch(workCtx, task)
 	if err != nil && task.Run != "" && task.RangeSet == "" && workCtx.Err() != nil && ctx.Err() == nil {
 		// A long BigQuery job is no fault, and must not use up the task's attempts.
-		err = e.wakeByID(ctx, task.Run, "after "+time.Now().Truncate(workTime).UTC().String())
+		err = e.wakeByID(ctx, task.Run, func(*runstate.Run) string { return "after " + time.Now().Truncate(workTime).UTC().String() })
 	}
 	if err == nil {
 		e.metrics.tasks.WithLabelValues("done").Inc()
@@ -200,7 +200,7 @@ func (e *Engine) wakeAt(ctx context.Context, run *runstate.Run, suffix string, d
 	return err
 }
 
-func (e *Engine) wakeByID(ctx context.Context, id, suffix string) error {
+func (e *Engine) wakeByID(ctx context.Context, id string, suffix func(*runstate.Run) string) error {
 	run, err := e.State.Run(ctx, id)
 	if problem.From(err) != nil || err == nil && run.Phase == runstate.Over {
 		return nil
@@ -208,7 +208,7 @@ func (e *Engine) wakeByID(ctx context.Context, id, suffix string) error {
 	if err != nil {
 		return err
 	}
-	return e.wake(ctx, run, suffix)
+	return e.wake(ctx, run, suffix(run))
 }
 
 func (e *Engine) startRanges(ctx context.Context, run *runstate.Run, indexes []int) error {

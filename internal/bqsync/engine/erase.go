@@ -6,7 +6,6 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
-	"github.com/kindsync/kindsync/internal/logging"
 	"github.com/kindsync/kindsync/internal/parallel"
 )
 
@@ -33,7 +32,7 @@ func (e *Engine) finishErase(ctx context.Context, run *runstate.Run) error {
 		return err
 	}
 	run.Ended = time.Now().UTC()
-	logEnd(logging.WithRun(ctx, run.ID), run)
+	logEnd(ctx, run)
 	err = e.State.Finish(ctx, run, nil, func(t *table.Table) {
 		t.Remember(summaryOf(run))
 		t.Contents.EraseSamples(run.Request.Erase.Namespace, run.Request.Erase.Keys)
@@ -42,7 +41,6 @@ func (e *Engine) finishErase(ctx context.Context, run *runstate.Run) error {
 	if err != nil {
 		return err
 	}
-	e.metrics.ended(run)
 	e.announceEnd(run)
 	return nil
 }

@@ -51,10 +51,9 @@ func (e *Engine) finish(ctx context.Context, run *runstate.Run) error {
 		return err
 	}
 	run.Counts.Add(unfinished)
-	noteVerdict := judge(run, columns)
-	run.Ended = time.Now().UTC()
+	note := noteEnd(run, metadata, columns)
 	// Alerts watch for this line, so it is better written twice than not at all.
-	logEnd(logging.WithRun(ctx, run.ID), run)
+	logEnd(ctx, run)
 	if run.IsParent() {
 		err = e.State.FinishParent(ctx, run, func(d *table.Dataset) {
 			if run.Outcome == runstate.Done && run.Plan.Publishes {
@@ -63,8 +62,7 @@ func (e *Engine) finish(ctx context.Context, run *runstate.Run) error {
 		})
 	} else {
 		err = e.State.Finish(ctx, run, columns, func(t *table.Table) {
-			record(t, run, metadata)
-			if noteVerdict(t); noteViews != nil {
+			if note(t); noteViews != nil {
 				noteViews(t)
 			}
 		})
@@ -72,9 +70,18 @@ func (e *Engine) finish(ctx context.Context, run *runstate.Run) error {
 	if err != nil {
 		return err
 	}
-	e.metrics.ended(run)
 	e.announceEnd(run)
 	return nil
+}
+
+// noteEnd completes the run's own record, and returns the change that its end makes to its table's record.
+func noteEnd(run *runstate.Run, metadata *bigquery.TableMetadata, columns *schema.Schema) func(*table.Table) {
+	noteVerdict := judge(run, columns)
+	run.Ended = time.Now().UTC()
+	return func(t *table.Table) {
+		record(t, run, metadata)
+		noteVerdict(t)
+	}
 }
 
 // ignoreProblem keeps a permanent error from holding up a run that is past stopping.
@@ -101,6 +108,7 @@ func (e *Engine) rangesOf(ctx context.Context, run *runstate.Run) (ranges []*run
 }
 
 func logEnd(ctx context.Context, run *runstate.Run) {
+	ctx = logging.WithRun(ctx, run.ID)
 	log := slog.With("table", run.TableID(), "mode", run.Plan.Mode)
 	if run.Outcome == runstate.Failed {
 		log.ErrorContext(ctx, "run failed", "error", run.Error.Message, "remedy", run.Error.Remedy)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/kindsync/kindsync/internal/bqsync/children"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/parallel"
 )
@@ -14,13 +15,13 @@ func (e *Engine) handOver(ctx context.Context, run *runstate.Run) error {
 			if run.Next == "" {
 				return nil
 			}
-			return e.wakeByID(ctx, run.Next, "")
+			return e.wakeByID(ctx, run.Next, func(*runstate.Run) string { return "" })
 		},
 		func() error {
 			if run.Request.Parent == "" {
 				return nil
 			}
-			return e.wakeByID(ctx, run.Request.Parent, "after "+run.ID)
+			return e.wakeByID(ctx, run.Request.Parent, func(parent *runstate.Run) string { return children.WakeSuffix(parent, run.ID) })
 		},
 		func() error {
 			if run.State != runstate.Done || !run.Plan.FlushesAfter {

@@ -35,6 +35,8 @@ type planner struct {
 	dataset *bigquery.DatasetMetadata
 	table   *publish.Destination
 	rules   *schema.Rules
+	// isFirstAttempt means that no worker had started the run, so none has left a staging table.
+	isFirstAttempt bool
 
 	reader     source.Reader // at the run's read time
 	counted    int64         // the reader's billed reads that the run already holds
@@ -52,7 +54,7 @@ func (p *planner) bill() {
 
 // plan fixes the run's read time, has its plan decided, and starts on the keys.
 func (e *Engine) plan(ctx context.Context, run *runstate.Run) (err error) {
-	p := &planner{engine: e, run: run}
+	p := &planner{engine: e, run: run, isFirstAttempt: run.State == runstate.Queued}
 	p.stored, err = e.State.Start(ctx, run, func(stored *runstate.Records) {
 		run.Plan = plan.Intend(e.inputOf(run, *stored))
 		run.Notice.Topic = run.Plan.Settings.Notify

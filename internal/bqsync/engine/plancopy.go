@@ -55,6 +55,17 @@ func (p *planner) copySource(ctx context.Context, base *schema.Schema, newTable 
 		return err
 	}
 	run.Work.Watched = run.Plan.Watches(columns)
+	if len(rest) == 0 && run.Plan.TakesFingerprint() {
+		counts, err := p.fingerprintEntities(columns, pages)
+		if err != nil {
+			return err
+		}
+		if p.isUnchanged() {
+			releasePages(pages)
+			release()
+			return p.endUnchanged(ctx, counts)
+		}
+	}
 	if err := e.openStaging(ctx, run, columns); err != nil {
 		return err
 	}
@@ -72,6 +83,9 @@ func (p *planner) copySource(ctx context.Context, base *schema.Schema, newTable 
 	}
 	return e.State.StartRanges(ctx, run, rangesOver(rest), misfits)
 }
+
+// headLimit is how many entities or keys a run reads itself while it plans.
+func (p *planner) headLimit() int { return min(plan.HeadEntities, p.engine.Config.BatchSize) }
 
 func (p *planner) oneEntity(ctx context.Context, profile *schema.Profile) (pages []source.Page, _ []source.Part, err error) {
 	keys := p.run.Plan.Keys
@@ -96,7 +110,7 @@ func (p *planner) firstEntities(ctx context.Context, profile *schema.Profile) (p
 	if err := p.checkScanFitsMaxReads(ctx, parts); err != nil {
 		return nil, nil, err
 	}
-	h, err := sample.ReadHead(ctx, p.reader, parts, min(plan.HeadEntities, p.engine.Config.BatchSize), headNamespaces)
+	h, err := sample.ReadHead(ctx, p.reader, parts, p.headLimit(), headNamespaces)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -152,9 +166,22 @@ func (p *planner) estimateSize(ctx context.Context, parts []source.Part) {
 
 // stageHead returns the profile of the entities that do not fit the columns, if there are any.
 func (p *planner) stageHead(ctx context.Context, pages []source.Page) (*schema.Profile, error) {
-	out, err := p.engine.newStager(ctx, p.run, source.Entities)
+	counts, misfits, err := p.stage(ctx, source.Entities, pages)
 	if err != nil {
 		return nil, err
+	}
+	if counts.Report.NeedNewColumns > 0 {
+		return nil, errors.New("an entity that the schema was made for needs new columns")
+	}
+	p.run.Counts.Add(counts)
+	return misfits, nil
+}
+
+// stage appends pages to the staging table of the run's phase, and releases them.
+func (p *planner) stage(ctx context.Context, content source.Content, pages []source.Page) (counts runstate.Counts, misfits *schema.Profile, err error) {
+	out, err := p.engine.newStager(ctx, p.run, content)
+	if err != nil {
+		return counts, nil, err
 	}
 	for _, page := range pages {
 		if err = out.add(ctx, page); err != nil {
@@ -162,12 +189,8 @@ func (p *planner) stageHead(ctx context.Context, pages []source.Page) (*schema.P
 		}
 	}
 	if err := cmp.Or(err, out.close(ctx)); err != nil {
-		return nil, err
+		return counts, nil, err
 	}
-	counts, misfits := out.result()
-	if counts.Report.NeedNewColumns > 0 {
-		return nil, errors.New("an entity that the schema was made for needs new columns")
-	}
-	p.run.Counts.Add(counts)
-	return misfits, nil
+	counts, misfits = out.result()
+	return counts, misfits, nil
 }

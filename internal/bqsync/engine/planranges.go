@@ -39,6 +39,11 @@ func (p *planner) listSource(ctx context.Context, template source.Part) (err err
 	if err != nil {
 		return err
 	}
+	if p.listsInPlan() {
+		if listed, err := p.listInPlan(ctx); listed || err != nil {
+			return err
+		}
+	}
 	division, err := p.reader.Split(ctx, parts, run.Work.Parallelism)
 	if err != nil {
 		return err
@@ -55,11 +60,16 @@ func (p *planner) listEvents(ctx context.Context) error {
 	return p.startListing(ctx, ranges)
 }
 
-func (p *planner) startListing(ctx context.Context, ranges []*runstate.Range) error {
-	e, run := p.engine, p.run
+func (p *planner) createListing(ctx context.Context) error {
+	run := p.run
 	run.Work.Listing = stagingName(run)
 	listing := rowenc.ProtectedListingSchema(p.table.Columns, run.Plan.Stamp)
-	if err := e.Warehouse.CreateStaging(ctx, run.Request.Table.Staging(run.Work.Listing), listing, run.Work.Key); err != nil {
+	return p.engine.Warehouse.CreateStaging(ctx, run.Request.Table.Staging(run.Work.Listing), listing, run.Work.Key)
+}
+
+func (p *planner) startListing(ctx context.Context, ranges []*runstate.Range) error {
+	e, run := p.engine, p.run
+	if err := p.createListing(ctx); err != nil {
 		return err
 	}
 	p.bill()

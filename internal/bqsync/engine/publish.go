@@ -102,6 +102,7 @@ func (e *Engine) publish(ctx context.Context, run *runstate.Run) error {
 		if err != nil {
 			return err
 		}
+		run.Work.JobsEnded = result.Ended
 		switch marked, changes := run.Work.MarkedDeleted, &run.Changes; {
 		case i == run.Work.MergeJob:
 			run.Work.Merged = result.JobID

@@ -24,8 +24,9 @@ func record(t *table.Table, run *runstate.Run, metadata *bigquery.TableMetadata)
 		}
 	case run.Outcome != runstate.Done:
 	case p.Publishes:
+		stored := storedAfter(run, t.Published.Stored, metadata)
 		t.Succeed(run.Request.Change(), p.Effects, table.Result{
-			Stored: storedAfter(run, t.Published.Stored, metadata), ReadTime: run.ReadTime, Parent: run.Request.Parent,
+			Stored: stored, Fingerprint: fingerprintAfter(run, stored), ReadTime: run.ReadTime, Parent: run.Request.Parent,
 			Merged: len(run.Work.Jobs) > 0, Written: changes.Inserted + changes.Updated, Deleted: changes.Deleted,
 			Scanned: p.DeletesUnread(), Added: changes.Inserted - changes.Deleted + run.Work.MarkedDeleted, FoundModified: run.Work.TableModified,
 			Report: run.Counts.Report, Ended: run.Ended,
@@ -61,4 +62,16 @@ func storedAfter(run *runstate.Run, before table.Stored, metadata *bigquery.Tabl
 		stored.Modified = run.Work.TableModified
 	}
 	return stored
+}
+
+// fingerprintAfter returns the run's fingerprint, if the table is known to match it.
+func fingerprintAfter(run *runstate.Run, stored table.Stored) table.Fingerprint {
+	f := run.Work.Fingerprint
+	editedSince := len(run.Work.Jobs) > 0 && stored.Modified.After(run.Work.JobsEnded)
+	readLater := !run.Work.ReadTime.Equal(run.ReadTime) // the read time expired, so the rows are newer than the listing
+	if f == (table.Fingerprint{}) || editedSince || readLater {
+		return table.Fingerprint{}
+	}
+	f.Modified = stored.Modified
+	return f
 }

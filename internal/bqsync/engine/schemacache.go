@@ -88,9 +88,7 @@ func (c *schemaCache) compile(run *runstate.Run, staging runstate.StagingTable, 
 	if err != nil {
 		return nil, err
 	}
-	plan, err := rowenc.Compile(columns, rules, rowenc.Options{
-		Project: run.Source.Project, Database: run.Source.Database, Final: staging.Final, Guarded: run.Plan.Guarded,
-	})
+	plan, err := compileRows(run, rules, columns, staging.Final)
 	if err != nil {
 		return nil, err
 	}
@@ -99,4 +97,8 @@ func (c *schemaCache) compile(run *runstate.Run, staging runstate.StagingTable, 
 	defer c.mu.Unlock()
 	c.recent = slices.Insert(c.recent[:min(len(c.recent), schemasInMemory-1)], 0, compiled)
 	return compiled, nil
+}
+
+func compileRows(run *runstate.Run, rules *schema.Rules, columns *schema.Schema, final bool) (*rowenc.Plan, error) {
+	return rowenc.Compile(columns, rules, rowenc.Options{Project: run.Source.Project, Database: run.Source.Database, Final: final, Guarded: run.Plan.Guarded})
 }

@@ -20,6 +20,7 @@ type ending struct {
 func newEnding() *ending { return &ending{happened: make(chan struct{})} }
 
 func (e *Engine) announceEnd(run *runstate.Run) {
+	e.metrics.ended(run)
 	next := newEnding()
 	this := e.nextEnding.Swap(next)
 	this.run, this.next = *run, next

@@ -17,6 +17,7 @@ type Target struct {
 	HasKeyColumn     bool
 	HasDeletedColumn bool
 	LacksColumns     bool // some that the last run left are gone
+	IsStreamedTo     bool // something has streamed rows into it, which its size and modification time may not show yet
 	// Guarded lists the protected properties that have to stay out of overflow.
 	Guarded []string
 

@@ -52,7 +52,7 @@ func Open(ctx context.Context, w *warehouse.Warehouse, metadata *bigquery.TableM
 	}
 	d.Target = plan.Target{
 		Exists: true, Stored: StoredOf(metadata),
-		HasKeyColumn: d.has(schema.ColKey), HasDeletedColumn: d.has(schema.ColDeleted),
+		HasKeyColumn: d.has(schema.ColKey), HasDeletedColumn: d.has(schema.ColDeleted), IsStreamedTo: metadata.StreamingBuffer != nil,
 		// A table that format 1 made has no __created__ yet, and that is no reason to read it all again.
 		LacksColumns: slices.ContainsFunc(warehouse.Lost(columns.Table(), metadata.Schema), func(path string) bool { return path != schema.ColCreated }),
 	}

@@ -88,11 +88,27 @@ func (l Lister) Append(dst, entityResult []byte) ([]byte, error) {
 		return dst, err
 	}
 	l.Watcher.See(r)
-	dst = wire.AppendBytes(dst, listedNamespace, r.Key.Namespace)
-	dst = appendKeyText(dst, listedKey, r.Key.Path)
-	dst = appendVersion(dst, listedVersion, listedUpdated, r)
+	dst = appendVersion(appendListedKey(dst, r), listedVersion, listedUpdated, r)
 	dst = appendVarint(dst, listedStamped, protowire.EncodeBool(l.Stamp != ""))
-	switch v := findPath(&r.Root, l.Stamp); {
+	return appendStamp(dst, r, l.Stamp), nil
+}
+
+// KeyAndStamp returns those two parts of an EntityResult's listing row. The stamp is empty if the property has no value that can be compared.
+func KeyAndStamp(entityResult []byte, property string) (key, stamp []byte, err error) {
+	r := listingReaders.Get().(*wire.Reader)
+	defer listingReaders.Put(r)
+	if err := r.Read(entityResult); err != nil {
+		return nil, nil, err
+	}
+	return appendListedKey(nil, r), appendStamp(nil, r, property), nil
+}
+
+func appendListedKey(dst []byte, r *wire.Reader) []byte {
+	return appendKeyText(wire.AppendBytes(dst, listedNamespace, r.Key.Namespace), listedKey, r.Key.Path)
+}
+
+func appendStamp(dst []byte, r *wire.Reader, property string) []byte {
+	switch v := findPath(&r.Root, property); {
 	case v == nil:
 	case v.Kind == wire.Integer || v.Kind == wire.Time:
 		dst = appendVarint(dst, listedInt, v.Num)
@@ -101,7 +117,7 @@ func (l Lister) Append(dst, entityResult []byte) ([]byte, error) {
 	case v.Kind == wire.String || v.Kind == wire.Blob && utf8.Valid(v.Bytes): // an index may give a string as bytes
 		dst = wire.AppendBytes(dst, listedString, v.Bytes)
 	}
-	return dst, nil
+	return dst
 }
 
 // findPath returns the value at a dotted path. As in a row, an embedded entity

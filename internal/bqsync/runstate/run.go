@@ -177,6 +177,11 @@ type Work struct {
 	// SkipOptionalReads means that the run is too near maxReads to afford samples and probes.
 	SkipOptionalReads bool `json:"frugal,omitempty"`
 
+	// SmallTables are those of a parent's children that are expected to need only one worker.
+	SmallTables map[string]bool `json:"smallTables,omitempty"`
+	// Fingerprint is that of a small kind, as the run read it. Its Modified is not set.
+	Fingerprint table.Fingerprint `json:"fingerprint,omitzero"`
+
 	Watched []string `json:"watched,omitempty"` // the properties that the run gathers evidence about
 
 	Listing     string         `json:"listing,omitempty"`  // the staging table of the List phase
@@ -195,7 +200,8 @@ type Work struct {
 	MergeJob       int             `json:"mergeJob,omitempty"`
 	MarkedDeleted  int64           `json:"keptDeletes,omitempty"` // rows that the MERGE marks, and reports as updated
 	HitDeleteLimit bool            `json:"hitDeleteLimit,omitempty"`
-	Merged         warehouse.JobID `json:"merged,omitzero"` // the MERGE that succeeded
+	Merged         warehouse.JobID `json:"merged,omitzero"`    // the MERGE that succeeded
+	JobsEnded      time.Time       `json:"jobsEnded,omitzero"` // by BigQuery's clock
 
 	Erasing Erasing `json:"erasing,omitzero"`
 }

@@ -187,27 +187,44 @@ func (s *Store) Finish(ctx context.Context, run *Run, columns *schema.Schema, no
 			return nil, err
 		}
 		note(&r.Table)
-		var next *Run
-		for leaving := run.ID; next == nil; {
-			if leaving = r.Table.Leave(leaving); leaving == "" {
-				break
-			}
-			if err := tx.get(want(runKey(leaving), &next)); err != nil {
-				return nil, err
-			}
-		}
-		if next != nil {
-			if next.Phase == Waiting {
-				next.Step++
-				next.Enter(Plan)
-			}
-			ended.Next, writes = next.ID, append(writes, next)
-		}
-		if columns != nil {
+		if writes, err = leaveTable(tx, r.Table, ended); columns != nil {
 			writes = append(writes, &columnsRecord{Ref: r.Table.Ref, Schema: columns})
 		}
-		return append(writes, &tableRecord{r.Table}), nil
+		return writes, err
 	})
+}
+
+// FinishIf is Finish for a run that has changed nothing. note sees the settings as they are at that moment, and may refuse them.
+func (s *Store) FinishIf(ctx context.Context, run *Run, note func(*Records) error) error {
+	return s.finish(ctx, run, func(tx transaction, ended *Run) ([]record, error) {
+		var r Records
+		if err := expect(tx, run, r.wantSettings(run.Request.Table)...); err != nil {
+			return nil, err
+		}
+		if err := note(&r); err != nil {
+			return nil, err
+		}
+		return leaveTable(tx, r.Table, ended)
+	})
+}
+
+// leaveTable passes a table from a run that has ended to the next one that is waiting. It returns the records to write.
+func leaveTable(tx transaction, t table.Table, ended *Run) ([]record, error) {
+	var next *Run
+	for leaving := ended.ID; next == nil; {
+		if leaving = t.Leave(leaving); leaving == "" {
+			return []record{&tableRecord{t}}, nil
+		}
+		if err := tx.get(want(runKey(leaving), &next)); err != nil {
+			return nil, err
+		}
+	}
+	if next.Phase == Waiting {
+		next.Step++
+		next.Enter(Plan)
+	}
+	ended.Next = next.ID
+	return []record{next, &tableRecord{t}}, nil
 }
 
 // FinishParent is Finish for a run over every kind, and lets note update its dataset.

@@ -61,6 +61,7 @@ type Result struct {
 	Added            int64     // the change in the number of rows
 	FoundModified    time.Time // the table's modification time before the run wrote to it
 	Report           rowenc.Report
+	Fingerprint      Fingerprint
 	Ended            time.Time
 }
 
@@ -94,6 +95,7 @@ func (t *Table) Succeed(c Change, e Effects, r Result) {
 	// An unexpected number of rows reveals an outside write that happened while the run was publishing.
 	p.Edited = p.IsEdited(r.FoundModified) && !checkedEveryRow || r.Stored.Rows != p.Rows+r.Added
 	p.Stored, p.ReadTime, p.Parent = r.Stored, r.ReadTime, r.Parent
+	p.Fingerprint = p.Fingerprint.After(r.Fingerprint, r.Merged)
 	p.Spec, p.Written, p.Keeps = e.Settings.Spec(), e.Written, e.Settings.KeepsDeleted() && (p.Keeps || r.Merged)
 	p.Matches = r.Report.Matches.Combine(p.Matchable(), intersect)
 	p.NoKeptRows, p.HadOthers, p.History = e.LeavesNoKeptRows, p.HadOthers || e.Narrows, e.Settings.History

@@ -128,6 +128,8 @@ type Published struct {
 	ReadWhole time.Time `json:"readWhole,omitzero"`
 	// Settled is the revision of the dataset's file that the last whole sync was planned under.
 	Settled int64 `json:"settled,omitempty"`
+
+	Fingerprint Fingerprint `json:"fingerprint,omitzero"`
 }
 
 // IsEdited reports whether the table may have rows that no run wrote, given when BigQuery says that it was last modified.

@@ -68,6 +68,7 @@ type Result struct {
 	JobID
 	Inserted, Updated, Deleted int64
 	BytesBilled                int64
+	Ended                      time.Time
 }
 
 // An OutageError reports that every attempt at a job has failed, for a reason that passes. None of them can still take effect.
@@ -205,6 +206,7 @@ func resultOf(id JobID, status *bigquery.JobStatus) Result {
 	if status.Statistics == nil {
 		return result
 	}
+	result.Ended = status.Statistics.EndTime
 	if query, ok := status.Statistics.Details.(*bigquery.QueryStatistics); ok {
 		result.BytesBilled = query.TotalBytesBilled
 		if dml := query.DMLStats; dml != nil {

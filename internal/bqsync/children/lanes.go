@@ -1,0 +1,60 @@
+package children
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kindsync/kindsync/internal/bqsync/runstate"
+)
+
+// mostSmallPerLane keeps a parent's calls to BigQuery's API well below its limit of 100 a second for each method.
+const mostSmallPerLane = 4
+
+// SmallPerLane returns how many small children share one of a parent's lanes. Each still gets a worker of its own.
+func SmallPerLane(parent *runstate.Run, lanes int) int {
+	return max(1, min(mostSmallPerLane, parent.Work.Parallelism/lanes))
+}
+
+// active returns the indexes of the children that should be running: as many of the first unfinished
+// ones as fit in the lanes. Every worker computes the same list, and a child stays in it until it ends.
+func active(parent *runstate.Run, lanes int) (indexes []int) {
+	perLane := SmallPerLane(parent, lanes)
+	room := lanes * perLane
+	for i, child := range parent.Children {
+		switch {
+		case child.State.Ended():
+			continue
+		case parent.Work.SmallTables[child.Table]:
+			room--
+		default:
+			room -= perLane
+		}
+		if room < 0 {
+			break
+		}
+		indexes = append(indexes, i)
+	}
+	return indexes
+}
+
+// hasNews reports whether the parent's record has to change, given the runs of its active children.
+func hasNews(parent *runstate.Run, indexes []int, runs []*runstate.Run) bool {
+	for i, run := range runs {
+		if run.State.Ended() || parent.Children[indexes[i]].Run != run.ID {
+			return true
+		}
+	}
+	return len(runs) == 0
+}
+
+// WakeSuffix returns the suffix of the task that tells a parent of a child's end.
+//
+// Children that end close together get the same suffix, so Cloud Tasks delivers one task for them all. None is
+// missed: that task finds an end to record, and whoever records one then looks at the other children again.
+func WakeSuffix(parent *runstate.Run, childID string) string {
+	open := slices.DeleteFunc(slices.Clone(parent.Children), func(child runstate.ChildRun) bool { return child.State.Ended() })
+	if !slices.ContainsFunc(open, func(child runstate.ChildRun) bool { return runstate.ChildID(parent.ID, child) == childID }) {
+		return "after " + childID // its task may find nothing to record, so it must not use up the shared suffix
+	}
+	return fmt.Sprint("with ", len(open), " left")
+}
