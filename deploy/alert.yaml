@@ -9,7 +9,7 @@ conditions:
         resource.labels.service_name=("${SERVICE}" OR "${SERVICE}-admin")
         jsonPayload.message="run failed")
         OR (resource.type="cloud_scheduler_job"
-        resource.labels.job_id:"${SERVICE}-sync-" severity>=ERROR)
+        resource.labels.job_id:("${SERVICE}-sync-" OR "${SERVICE}-sweep") severity>=ERROR)
 alertStrategy:
   notificationRateLimit:
     period: 1800s
@@ -19,5 +19,7 @@ documentation:
   content: >-
     The table still holds its last good run. The log entry names the run; its
     page on the admin site, or GET /runs/ID, gives the cause and the remedy.
-    If the entry is Cloud Scheduler's, the request for a run failed: call the
-    job's address with dryRun=true added, and the reply says why.
+    If the entry is that of a Cloud Scheduler sync job, the request for a run
+    failed: call the job's address with dryRun=true added, and the reply says
+    why. If it is that of the sweep job, scheduled runs may not be starting:
+    call /preflight.

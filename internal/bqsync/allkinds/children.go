@@ -18,7 +18,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// childrenAtOnce share the parent's parallelism: enough to hide small kinds' waits, few enough to leave a large kind workers.
+// childrenAtOnce is the number of lanes, which share the parent's parallelism. More would leave a large kind too few workers.
 const childrenAtOnce = 4
 
 // Step does a parent's Plan or Kinds phase, and reports whether it then waits for its children.

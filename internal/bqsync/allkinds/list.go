@@ -23,7 +23,7 @@ const (
 	namespacesCounted = 100
 )
 
-// A Listing is what a request for every kind comes to.
+// A Listing names the tables that a request for every kind syncs, and the kinds that it leaves out.
 type Listing struct {
 	Children []runstate.ChildRun
 	Excluded []string // kinds
@@ -166,10 +166,10 @@ func isFollowed(d *admit.Dataset, kind string) bool {
 	})
 }
 
-// isFiled reports whether the dataset's file says which tables the request is for. One that is only being tried out does not know them yet.
+// isFiled reports whether the dataset's file says which tables the request is for. A file in a dry run does not have its tables yet.
 func isFiled(d *admit.Dataset) bool { return d.Stored.File != nil && d.Request.File == nil }
 
-// awaited names those of an excluded kind's tables that the dataset's file has yet to reach.
+// awaited names the tables of an excluded kind that still need a sync to apply a change in the dataset's file.
 func awaited(d *admit.Dataset, kind string) (names []string) {
 	if !isFiled(d) || !d.Plan.Publishes {
 		return nil

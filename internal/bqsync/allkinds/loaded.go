@@ -12,7 +12,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
-// listLoaded is list for a comparison, in which the loaded tables say which kinds there are.
+// listLoaded is List for a comparison, in which the loaded tables say which kinds there are.
 func (c *Coordinator) listLoaded(ctx context.Context, d *admit.Dataset) (Listing, error) {
 	loaded, err := c.Gate.LoadedTables(ctx, d)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// A Family is what differs from one sort of parent to another.
+// A Family supplies what differs between the two sorts of parent: a sync of every kind, and an erase.
 type Family interface {
 	// Lanes returns how many children run at once, unless some are small.
 	Lanes(parent *runstate.Run) int

@@ -34,7 +34,7 @@ func (e *Engine) Work(ctx context.Context, task queue.Task, retries int) error {
 	defer cancel()
 	err := e.dispatch(workCtx, task)
 	if err != nil && task.Run != "" && task.RangeSet == "" && workCtx.Err() != nil && ctx.Err() == nil {
-		// A long BigQuery job is no fault, and must not use up the task's attempts.
+		// A long BigQuery job is not a failure, so a new task waits for it instead of this one using up its attempts.
 		err = e.wakeByID(ctx, task.Run, func(*runstate.Run) string { return "after " + time.Now().Truncate(workTime).UTC().String() })
 	}
 	if err == nil {
@@ -43,7 +43,7 @@ func (e *Engine) Work(ctx context.Context, task queue.Task, retries int) error {
 	}
 	e.metrics.tasks.WithLabelValues("retried").Inc()
 	if e.Draining.Err() != nil {
-		return problem.New(problem.Unavailable, "the instance is shutting down", "Another takes the task.")
+		return problem.New(problem.Unavailable, "the instance is shutting down", "Cloud Tasks will deliver the task to another instance.")
 	}
 	if retries >= troubleAfter && task.Run != "" {
 		err = errors.Join(err, e.noteTrouble(ctx, task.Run, fmt.Sprintf("attempt %d: %.500v", retries+1, err)))
@@ -64,7 +64,7 @@ func (e *Engine) dispatch(ctx context.Context, task queue.Task) error {
 	}
 	run, err := e.State.Run(ctx, task.Run)
 	if problem.From(err) != nil {
-		return nil // the run has been collected
+		return nil // the run's record has expired and been deleted
 	}
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (e *Engine) advance(ctx context.Context, run *runstate.Run) error {
 		if errors.Is(err, runstate.ErrOvertaken) {
 			// The commit that overtook this worker may be its own, reported as failed, so it carries on.
 			if run, err = e.State.Run(ctx, run.ID); err == nil && run.Phase == runstate.Over {
-				err = e.dropStaging(ctx, run) // whatever it made after the run's own cleanup
+				err = e.dropStaging(ctx, run) // this worker may have made tables after the run's cleanup
 			}
 		} else if waits && err == nil {
 			return nil
@@ -141,14 +141,14 @@ func (e *Engine) step(ctx context.Context, run *runstate.Run) (waits bool, err e
 	return true, nil
 }
 
-// override changes the run as its next step, unless it has moved on since the worker saw it.
+// override stores a change to the run and advances its step, unless another worker has already advanced it.
 func (e *Engine) override(ctx context.Context, run *runstate.Run, change func(*runstate.Run)) error {
 	changed, err := e.State.Modify(ctx, run.ID, func(stored *runstate.Run) error {
 		if stored.Step != run.Step {
 			return runstate.ErrOvertaken
 		}
 		if !stored.Phase.HasRanges() {
-			*stored = *run // this worker alone has been counting
+			*stored = *run // without ranges, this worker's copy has the latest counts
 		}
 		stored.Step++
 		change(stored)

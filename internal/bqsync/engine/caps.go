@@ -11,14 +11,14 @@ import (
 	"github.com/kindsync/kindsync/internal/parallel"
 )
 
-// maxReads is kept by knowing what each phase will cost before it starts.
-// Workers look at it too, but only as a backstop: they do not see each other's reads.
+// A run keeps within maxReads by finding out what each phase will cost before it starts.
+// Workers check the cap too, but only as a backstop, because they do not see each other's reads.
 
 func affords(run *runstate.Run, more int64) bool {
 	return run.Plan.AffordsReads(run.Counts.BilledReads + more)
 }
 
-// checkMaxReads returns a problem if the run cannot afford that many more reads. last says that it needs none after those.
+// checkMaxReads returns a problem if the run cannot afford that many more reads. last means that the run needs no reads after those.
 func checkMaxReads(run *runstate.Run, more int64, last bool) error {
 	if affords(run, more) {
 		return nil
@@ -30,7 +30,7 @@ func checkMaxReads(run *runstate.Run, more int64, last bool) error {
 	return run.Plan.TooManyReads(needed, last)
 }
 
-// tooNearMaxReads reports whether, beyond the reads that it needs, the run cannot afford hints and probes.
+// tooNearMaxReads reports whether the run can afford little more than the reads that it needs, and so should skip optional ones.
 func tooNearMaxReads(run *runstate.Run, needed int64) bool {
 	return !affords(run, needed+needed/10+1000+100*int64(run.Work.Parallelism))
 }
@@ -46,7 +46,7 @@ func (p *planner) checkScanFitsMaxReads(ctx context.Context, parts []source.Part
 	if !affords(run, m.Namespaces) {
 		return p.tooManyReads(m, false)
 	}
-	// If the run is going to fail, what it may spend is best spent on learning the figure to give.
+	// A run that is going to fail spends its reads on the count, so that its error can say how many it needs.
 	spare := *run.Plan.Caps.MaxReads - run.Counts.BilledReads - m.Namespaces
 	upTo := max(*run.Plan.Caps.MaxReads+1, min(spare/min(m.Namespaces, parallel.Limit), countedAtMost)*source.EntitiesPerCountRead)
 	count, err := sample.Count(ctx, p.reader, parts, upTo)
@@ -73,10 +73,10 @@ func (p *planner) measure(entities int64, parts []source.Part) plan.Measure {
 	return plan.Measure{Entities: entities, Namespaces: int64(len(parts)), Workers: int64(p.run.Work.Parallelism)}
 }
 
-// countedAtMost is the reads of about the longest count that Datastore finishes.
+// countedAtMost is about the most reads that a count can bill before Datastore times it out.
 const countedAtMost = 20_000
 
-// tooManyReads gives the figure that a dry run would, if the entities are counted and are all that the run reads.
+// tooManyReads returns the error for a run over its cap. It gives the same figure as a dry run, where that is known.
 func (p *planner) tooManyReads(m plan.Measure, counted bool) error {
 	run := p.run
 	if !counted || !run.Plan.DeletesUnread() && run.Plan.Publishes {

@@ -51,7 +51,7 @@ func (e *Engine) Cancel(ctx context.Context, id string) (*runstate.Run, error) {
 	return e.State.Run(ctx, id) // another worker ended it
 }
 
-// refreshTopic gives a run that was never planned the topic that planning would have. The runs before it may have changed notify.
+// refreshTopic sets the Pub/Sub topic of a run that ends before it is planned. The runs before it may have changed notify.
 func (e *Engine) refreshTopic(ctx context.Context, run *runstate.Run) error {
 	if run.State != runstate.Queued || run.IsParent() || run.Erases() {
 		return nil

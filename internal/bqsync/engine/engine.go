@@ -1,4 +1,4 @@
-// Package engine takes runs through their phases. It follows a run's plan.Plan, and never asks what mode that has.
+// Package engine takes runs through their phases. It follows a run's plan.Plan, and never looks at the run's mode.
 //
 // Every run does the same thing: choose keys, read their state at one time
 // into a staging table, and publish that with one MERGE. Cloud Tasks may
@@ -41,7 +41,7 @@ type Erasers interface {
 	Finish(ctx context.Context, run *runstate.Run) (func(*table.Table), error)
 	// FollowUp schedules what a table needs once the run has ended.
 	FollowUp(ctx context.Context, run *runstate.Run) error
-	// Explain words a failure for a run that may have removed some rows and not others.
+	// Explain rewords a failure for a run that may have removed some rows and not others.
 	Explain(run *runstate.Run, cause *problem.Error) *problem.Error
 }
 
@@ -51,19 +51,19 @@ type Flushes interface {
 	Flush(ctx context.Context, ref bqname.Ref) error
 	// CatchUp puts a table's changed keys into its live view.
 	CatchUp(ctx context.Context, ref bqname.Ref) error
-	// Resume schedules what the table's changes need.
+	// Resume schedules the flush and the catch-up that the table's changed keys are waiting for.
 	Resume(ctx context.Context, ref bqname.Ref) error
 }
 
 // Schedules start the runs that every and repairEvery call for.
 type Schedules interface {
-	// Continue starts the first of the turns that is still due, and leaves the rest to that run.
+	// Continue starts a run for the first of the tables that is still due. That run starts the next when it ends.
 	Continue(ctx context.Context, turns []runstate.Turn) error
 }
 
-// Notices tell Pub/Sub of runs that have ended.
+// Notices publish a Pub/Sub message for a run that has ended.
 type Notices interface {
-	// Announce does no I/O for a run that owes no notice, and does not return Pub/Sub's failures.
+	// Announce does no I/O for a run that needs no message, and does not return Pub/Sub's failures.
 	Announce(ctx context.Context, run *runstate.Run) error
 }
 
@@ -81,9 +81,9 @@ type Dependencies struct {
 	Schedules Schedules
 	Notices   Notices
 
-	// Slots bound memory: only a holder has entities in hand.
+	// Slots bound memory: a worker must hold one while it has entities in memory.
 	Slots *parallel.Slots
-	// When Draining ends, the work in hand checkpoints and returns, for another instance to take up.
+	// Draining ends when the instance shuts down. Workers then checkpoint and return, and another instance continues.
 	Draining context.Context
 }
 
@@ -102,7 +102,7 @@ func New(d Dependencies, registry prometheus.Registerer) *Engine {
 	return e
 }
 
-// rulesOf compiles a run's rules, with the key that its plan was made for.
+// rulesOf compiles a run's rules. It fails unless hashKey is the key that the run was planned with.
 func rulesOf(run *runstate.Run, hashKey config.Secret) (*schema.Rules, error) {
 	if planned := run.Plan.HashKey; planned != "" && planned != redact.KeyID(hashKey.Bytes()) {
 		return nil, problem.New(problem.Conflict, "HASH_KEY changed during the run", "Run again once every instance has the same key.")

@@ -10,7 +10,7 @@ import (
 )
 
 // extend adds the columns that some entities need, corrects those that the sample got wrong, and has those entities read
-// again. One worker does it, with every shape in hand, so names do not depend on scan order.
+// again. One worker does it after seeing every shape, so column names do not depend on the order of the scan.
 func (e *Engine) extend(ctx context.Context, run *runstate.Run) error {
 	d, _, err := e.review(ctx, run)
 	if err != nil {

@@ -119,7 +119,7 @@ func lookUpListed(ctx context.Context, run *runstate.Run, reader source.Reader, 
 
 func parseListed(run *runstate.Run, row warehouse.ListedKey) (*datastorepb.Key, error) {
 	key, err := keypath.ParseText(row.Key, row.Namespace)
-	// A key in any other form was put there by hand, and looking it up would not settle its row.
+	// A key in any other form was put there by hand, and the result of looking it up would not match its row.
 	if err != nil || keypath.Kind(key) != run.Source.Kind || keypath.Text(key) != row.Key {
 		return nil, problem.New(problem.Conflict, fmt.Sprintf("table %s has a row whose %s is not one of the kind's keys", run.Request.Table, schema.ColKey),
 			"Run with mode=full, which deletes it.")

@@ -15,8 +15,8 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// finish cleans up, ends the run and frees its table. Staging goes first: with
-// it gone, no stalled worker has anything left to publish.
+// finish cleans up, ends the run and frees its table. It drops the staging tables
+// first, so that a stalled worker has nothing left to publish.
 func (e *Engine) finish(ctx context.Context, run *runstate.Run) error {
 	noteViews, err := e.keepViews(ctx, run)
 	if err != nil {
@@ -44,7 +44,7 @@ func (e *Engine) finish(ctx context.Context, run *runstate.Run) error {
 				if staged != nil {
 					columns = staged.Published()
 				}
-				return ignoreProblem(ctx, err) // the columns' descriptions stand in for it
+				return ignoreProblem(ctx, err) // the column map can be recovered from the columns' descriptions
 			})
 	}
 	if err := parallel.Do(steps...); err != nil {
@@ -84,7 +84,7 @@ func noteEnd(run *runstate.Run, metadata *bigquery.TableMetadata, columns *schem
 	}
 }
 
-// ignoreProblem keeps a permanent error from holding up a run that is past stopping.
+// ignoreProblem keeps a permanent error from blocking a run that can no longer fail.
 func ignoreProblem(ctx context.Context, err error) error {
 	if problem.From(err) == nil {
 		return err

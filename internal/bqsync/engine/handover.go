@@ -8,7 +8,7 @@ import (
 	"github.com/kindsync/kindsync/internal/parallel"
 )
 
-// handOver wakes whatever was waiting for a run to end. The steps go side by side, so that Pub/Sub cannot hold up the next run.
+// handOver wakes whatever was waiting for a run to end. The steps run in parallel, so that Pub/Sub cannot hold up the next run.
 func (e *Engine) handOver(ctx context.Context, run *runstate.Run) error {
 	return parallel.Do(
 		func() error {

@@ -7,7 +7,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/source"
 )
 
-// noteLeaks records what the run must not report as kept out.
+// noteLeaks records the restricted properties that reach the table in a copy, so that the run does not report them as excluded.
 func (p *planner) noteLeaks(ctx context.Context) error {
 	if p.run.Leaked = nil; !p.run.Plan.Settings.Spec().Restricts() {
 		return nil

@@ -24,8 +24,8 @@ const (
 	stridePagesListing = 16
 )
 
-// runLeg does one leg of a range, if that is still to do, and enqueues what follows it either way:
-// the task may be back because its worker died between the checkpoint and the enqueue.
+// runLeg does one leg of a range, unless that is done already. It enqueues the next task in either case,
+// because an earlier worker may have died between its checkpoint and its enqueue.
 func (e *Engine) runLeg(ctx context.Context, task queue.Task) error {
 	release, err := e.Slots.Take(ctx)
 	if err != nil {
@@ -59,7 +59,7 @@ func (e *Engine) workOn(ctx context.Context, run *runstate.Run, r *runstate.Rang
 		return run, r, err
 	}
 	w := &legWorker{engine: e, run: run, r: r, reader: reader.At(run.Work.ReadTime)}
-	// The first leg follows closely on a check of the settings.
+	// The settings were checked just before the first legs started, so only later legs check them.
 	if r.Leg > 0 || r.Index >= run.Ranges.First {
 		stored, err := e.State.Settings(ctx, run.Request.Table)
 		if err != nil {
@@ -157,7 +157,7 @@ func (w *legWorker) read(ctx context.Context, portions chan<- portion) error {
 	started, entities := time.Now(), 0
 	return w.engine.feedOf(w.run, w.r, w.reader)(ctx, func(p portion) bool {
 		entities += len(p.Entities) + len(p.Missing)
-		// A leg that has crossed only deleted entities has nothing to checkpoint, so time alone does not end it.
+		// A scan that has passed only deleted entities has no new position to checkpoint, so the time limit does not end its leg.
 		overdue := time.Since(started) > legTime && p.position != nil && !p.position.Equal(w.r.Position)
 		select {
 		case portions <- p:
@@ -201,7 +201,7 @@ func (w *legWorker) stage(ctx context.Context, portions <-chan portion, out *sta
 func (w *legWorker) look(ctx context.Context, stride int) error {
 	run, err := w.engine.State.Run(ctx, w.run.ID)
 	if err != nil {
-		return nil // the checkpoint will tell
+		return nil // if the run has ended, the checkpoint will find that out
 	}
 	if run.Step != w.run.Step {
 		return runstate.ErrOvertaken

@@ -10,7 +10,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// postpone has a run whose job has failed try again later, with what it has staged. It reports whether the run then waits.
+// postpone schedules another try for a run whose job has failed, and keeps what it has staged. It reports whether the run then waits.
 func (e *Engine) postpone(ctx context.Context, run *runstate.Run, cause *warehouse.OutageError) (waits bool, err error) {
 	now := time.Now().UTC()
 	// The worker's own copy may be half way through a phase, so only its costs are kept.
@@ -37,10 +37,10 @@ func (e *Engine) postpone(ctx context.Context, run *runstate.Run, cause *warehou
 		})
 	}
 	return false, problem.New(problem.Permanent, "the run gave up on trouble that it has had "+run.Retrying(),
-		"The table is unchanged. Run again once BigQuery is well, or its quota has been raised.")
+		"The table is unchanged. Run again once BigQuery has recovered, or its quota has been raised.")
 }
 
-// noteTrouble has the run show what is being retried.
+// noteTrouble stores what is being retried, for the run's page and its JSON to show.
 func (e *Engine) noteTrouble(ctx context.Context, id, trouble string) error {
 	_, err := e.State.Modify(ctx, id, func(run *runstate.Run) error {
 		if !run.State.Ended() {

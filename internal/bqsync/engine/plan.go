@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// longScan is a number of entities that might take an hour to read.
+	// longScan is the number of entities from which a scan might take more than an hour.
 	longScan = 5_000_000
 	// batchesPerFlush bounds one flush. Another follows for the rest.
 	batchesPerFlush = 500_000
@@ -52,7 +52,7 @@ func (p *planner) bill() {
 	p.counted = billed
 }
 
-// plan fixes the run's read time, has its plan decided, and starts on the keys.
+// plan fixes the run's read time, decides its plan, and starts reading.
 func (e *Engine) plan(ctx context.Context, run *runstate.Run) (err error) {
 	p := &planner{engine: e, run: run, isFirstAttempt: run.State == runstate.Queued}
 	p.stored, err = e.State.Start(ctx, run, func(stored *runstate.Records) {
@@ -72,7 +72,7 @@ func (e *Engine) plan(ctx context.Context, run *runstate.Run) (err error) {
 		return e.State.Commit(ctx, run)
 	}
 	if p.stored.Table.IsRetuning() {
-		// Until then an instance may be treating events as the table's record used to say.
+		// Until the lease ends, an instance may be handling events under the table's earlier settings.
 		if err := p.stored.Lease.Outlast(ctx); err != nil {
 			return err
 		}
@@ -102,7 +102,7 @@ func (e *Engine) readerOf(run *runstate.Run) (source.Reader, error) {
 	return e.Sources[run.Source.System].Open(run.Source.Database, run.Source.Kind)
 }
 
-// survey makes, side by side, the calls that need only the intended plan.
+// survey makes, in parallel, the calls that do not depend on what BigQuery says of the table.
 func (p *planner) survey(ctx context.Context) (metadata *bigquery.TableMetadata, err error) {
 	e, run, current := p.engine, p.run, p.reader
 	var elsewhere []string
@@ -113,7 +113,7 @@ func (p *planner) survey(ctx context.Context) (metadata *bigquery.TableMetadata,
 		},
 		func() (err error) { metadata, err = e.Warehouse.Find(ctx, run.Request.Table); return err },
 		func() (err error) {
-			// Changed keys are listed first, so that the read time covers all that they stand for.
+			// Changed keys are listed first, so that the read time is later than every change that they report.
 			if run.Plan.Choice == plan.ByEvents {
 				if p.batches, err = e.State.ChangedKeyBatches(ctx, run.Request.Table, batchesPerFlush); err != nil {
 					return err
@@ -131,7 +131,7 @@ func (p *planner) survey(ctx context.Context) (metadata *bigquery.TableMetadata,
 	return metadata, err
 }
 
-// decide replaces the intended plan with one for the table as BigQuery has it, and stores what that has shown about the table.
+// decide makes the final plan from the table as BigQuery has it, and stores what it has learned about the table.
 func (p *planner) decide(ctx context.Context, d *publish.Destination) error {
 	e, run, was := p.engine, p.run, p.stored.Table
 	if run.Plan.Choice == plan.ByEvents && len(p.batches)+len(was.Views.Logs) == 0 {
@@ -233,7 +233,7 @@ func (p *planner) setReadTime(t time.Time) {
 	p.run.ReadTime, p.run.Work.ReadTime, p.reader = t, t, p.reader.At(t)
 }
 
-// relistNamespaces joins the lists from before and after the read time, since there is none as of it.
+// relistNamespaces joins the lists from before and after the read time, because Datastore cannot list namespaces as of a read time.
 func (p *planner) relistNamespaces(ctx context.Context) error {
 	scope := p.run.Plan.Scope()
 	now, err := sample.Resolve(ctx, p.reader, scope)

@@ -44,7 +44,7 @@ func (p *planner) copySource(ctx context.Context, base *schema.Schema, newTable 
 		return err
 	}
 	if newTable && run.Plan.Keys != nil && !run.Work.SkipOptionalReads {
-		// These types will be the table's for good, so a few keys should not choose them alone.
+		// The new table keeps these column types, so they should not come from a few entities alone.
 		if _, err := sample.ObserveKind(ctx, p.reader, p.namespaces, profile, source.LookupSize); err != nil {
 			return err
 		}
@@ -103,7 +103,7 @@ func (p *planner) oneEntity(ctx context.Context, profile *schema.Profile) (pages
 	return pages, nil, sample.Observe(profile, pages...)
 }
 
-// firstEntities reads and profiles the head of the run's keys, and splits the rest.
+// firstEntities reads and profiles the first of the run's entities, and splits the rest into parts.
 func (p *planner) firstEntities(ctx context.Context, profile *schema.Profile) (pages []source.Page, rest []source.Part, err error) {
 	run, parts := p.run, p.run.Plan.Parts(p.namespaces)
 	run.Expected = p.size
@@ -119,7 +119,7 @@ func (p *planner) firstEntities(ctx context.Context, profile *schema.Profile) (p
 		run.Expected = int64(entities)
 		return h.Pages, nil, sample.Observe(profile, h.Pages...)
 	}
-	// A sample saves more reads than it costs, so it is the last thing that a capped run does without.
+	// A sample saves more reads than it costs, so a run near maxReads skips it only if it must.
 	affordsSample := affords(run, run.Expected+plan.ScatteredEntities+p.measure(run.Expected, parts).EdgeReads())
 	var division source.Division
 	err = parallel.Do(

@@ -24,7 +24,7 @@ func rangesOver(parts []source.Part) []*runstate.Range {
 	return ranges
 }
 
-// listSource starts the listing that a comparison needs, of a part like the template in each namespace.
+// listSource starts the listing that Compare needs. The template says what to list in each namespace.
 func (p *planner) listSource(ctx context.Context, template source.Part) (err error) {
 	run, parts, rows := p.run, source.Whole(p.namespaces, template), p.stored.Table.Published.Rows
 	if run.Expected = rows; template.Stamp != "" {
@@ -51,7 +51,7 @@ func (p *planner) listSource(ctx context.Context, template source.Part) (err err
 	return p.startListing(ctx, rangesOver(division.Parts))
 }
 
-// listEvents starts the listing of a flush. Going through BigQuery, a key that changed often is read once.
+// listEvents starts the listing of a flush. BigQuery removes repeats from it, so a key that changed often is read once.
 func (p *planner) listEvents(ctx context.Context) error {
 	var ranges []*runstate.Range
 	for some := range slices.Chunk(p.batches, min(mostBatchesPerRange, max(fewestBatchesPerRange, len(p.batches)/p.run.Work.Parallelism))) {

@@ -13,7 +13,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
-// prepare has the table readied, and commits the run to the jobs that publish it.
+// prepare readies the table, and stores the jobs that will publish the run. From then on the run cannot be cancelled.
 func (e *Engine) prepare(ctx context.Context, run *runstate.Run, d *publish.Destination) error {
 	if err := checkMaxReads(run, 0, true); err != nil {
 		return err
@@ -65,7 +65,7 @@ func (e *Engine) staged(ctx context.Context, run *runstate.Run) (publish.Staged,
 	}, err
 }
 
-// stagedKeys returns a filter that admits all that a run has staged, or the zero one if it cannot be sure of that.
+// stagedKeys returns a filter that matches every key that the run has staged, or the zero filter if some keys may be unknown.
 func stagedKeys(run *runstate.Run) warehouse.KeyFilter {
 	keys, listed := run.Counts.Listed, int64(0)
 	for _, list := range []*runstate.KeyQuery{run.Work.Chosen, run.Work.Rereads} {
@@ -82,7 +82,7 @@ func stagedKeys(run *runstate.Run) warehouse.KeyFilter {
 	return keys
 }
 
-// stillCurrent keeps a worker that stalled from touching a table that later runs have moved on.
+// stillCurrent keeps a worker that stalled from touching a table that later runs may have changed.
 func (e *Engine) stillCurrent(ctx context.Context, run *runstate.Run) error {
 	stored, err := e.State.Run(ctx, run.ID)
 	if err == nil && stored.Step != run.Step {

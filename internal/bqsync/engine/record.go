@@ -12,7 +12,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 )
 
-// record tells a table how a run ended. metadata is the table's in BigQuery afterwards, if the run succeeded and it could be read.
+// record notes in a table's record how a run ended. metadata is what BigQuery said of the table afterwards, or nil if that is unknown.
 func record(t *table.Table, run *runstate.Run, metadata *bigquery.TableMetadata) {
 	p, changes := run.Plan, run.Changes
 	t.Remember(summaryOf(run))
@@ -54,7 +54,7 @@ func storedAfter(run *runstate.Run, before table.Stored, metadata *bigquery.Tabl
 		return before
 	}
 	stored := publish.StoredOf(metadata)
-	// Unless the run made the table or replaced its contents, it vouches only for the one that it planned for.
+	// Someone may have re-created the table meanwhile. Keeping the planned creation time makes the next run notice that.
 	if !run.Work.TableCreated.IsZero() && !slices.ContainsFunc(run.Work.Jobs, func(job warehouse.Job) bool { return job.SQL == "" }) {
 		stored.Created = run.Work.TableCreated
 	}

@@ -19,13 +19,13 @@ import (
 
 // This file checks, as a run goes on, that its plan still holds.
 
-// errRedirected reports that the run has left its course for another phase, which is stored.
+// errRedirected reports that the run has been sent back to Plan or on to Cleanup, and that this is stored.
 var errRedirected = errors.New("the run has been sent to another phase")
 
 var errTableRecordGone = problem.New(problem.Conflict, "the table's record was deleted from the state database during the run",
 	"Send the request again, with all of the table's settings.")
 
-// A redirection takes a run off its course.
+// A redirection sends a run back to Plan, or ends it early.
 type redirection func(*runstate.Run)
 
 func replan(because string) redirection { return func(run *runstate.Run) { run.Replan(because) } }
@@ -37,7 +37,7 @@ func (e *Engine) inputOf(run *runstate.Run, stored runstate.Records) plan.Input 
 	}
 }
 
-// stopBy returns the end of a run whose table is no longer followed, or nil.
+// stopBy returns a redirection that ends the run if its table has been forgotten, or nil.
 func stopBy(stored runstate.Records, run *runstate.Run) redirection {
 	switch {
 	case !stored.HasTable():
@@ -97,8 +97,8 @@ func (e *Engine) commitUnlessOvertaken(ctx context.Context, run, next *runstate.
 	return err
 }
 
-// review returns the run's table as it is now. If the plan no longer fits that
-// table or its settings, the run starts again: what it has read is not enough.
+// review returns the run's table as it is now. If the plan no longer fits that table
+// or its settings, the run starts again, because what it has read may not be enough.
 func (e *Engine) review(ctx context.Context, run *runstate.Run) (d *publish.Destination, stored runstate.Records, err error) {
 	var metadata *bigquery.TableMetadata
 	err = parallel.Do(

@@ -26,8 +26,8 @@ const (
 	appendRetries      = 60
 	shortestAppendWait = 50 * time.Millisecond
 	longestAppendWait  = 5 * time.Second
-	refusalsBelieved   = 6
-	failuresShown      = 8 // after about six seconds
+	refusalsBelieved   = 6 // rows that are refused this often fail the run
+	failuresShown      = 8 // the run shows the error after this many, which take about six seconds
 )
 
 var batching = shipper.Options{
@@ -63,7 +63,7 @@ type stager struct {
 func (e *Engine) newStager(ctx context.Context, run *runstate.Run, content source.Content) (*stager, error) {
 	out := &stager{watcher: watcherOf(run), reread: run.Work.Rereads != nil}
 	sink := &sink{warehouse: e.Warehouse, troubled: func(ctx context.Context, trouble string) {
-		_ = e.noteTrouble(ctx, run.ID, trouble) // it is only news
+		_ = e.noteTrouble(ctx, run.ID, trouble) // failing to show the trouble must not fail the run
 	}}
 	if run.Phase == runstate.List {
 		sink.table, sink.descriptor = run.Request.Table.Staging(run.Work.Listing), rowenc.ListingDescriptor()
@@ -148,7 +148,7 @@ func (st *stager) send(ctx context.Context) error {
 	if n := len(st.receipts); n == 0 || st.receipts[n-1] != receipt {
 		st.receipts = append(st.receipts, receipt)
 	}
-	// The shipper holds only so many batches, so an older one is settled: a failure shows early.
+	// The shipper's queue is bounded, so the oldest batch has been sent. Checking it now reveals a failure early.
 	if len(st.receipts) > batching.Queue+1 {
 		receipt, st.receipts = st.receipts[0], st.receipts[1:]
 		return receipt.Wait(ctx)

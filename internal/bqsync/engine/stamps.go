@@ -22,7 +22,7 @@ func watcherOf(run *runstate.Run) *stamp.Watcher {
 	return stamp.NewWatcher(run.Work.Watched)
 }
 
-// countMisses has to come before the run publishes, which mends what it counts.
+// countMisses counts the entities that changed while their updatedField did not. It must come before the MERGE, which removes the evidence.
 func (e *Engine) countMisses(ctx context.Context, run *runstate.Run, d *publish.Destination, read warehouse.Staged) error {
 	if !run.Plan.LooksForMisses() || d.Target.Rows == 0 || run.Counts.Stamps.Rewritten == 0 {
 		return nil
@@ -54,7 +54,7 @@ func (e *Engine) reconsider(ctx context.Context, run *runstate.Run) error {
 	return e.redirect(ctx, run, replan("it found that updatedField misses writes"))
 }
 
-// judge puts into a run that has succeeded what its evidence means, and returns what that does to its table's record.
+// judge adds advice and warnings about updatedField to a run that has succeeded, and returns the change to make to its table's record.
 func judge(run *runstate.Run, columns *schema.Schema) func(*table.Table) {
 	if run.Outcome != runstate.Done || !run.Plan.JudgesStamps {
 		return func(*table.Table) {}

@@ -32,14 +32,12 @@ func (e *Engine) Sweep(ctx context.Context) (int64, error) {
 			if err != nil {
 				return requeued.Load(), err
 			}
-			errs := make([]error, len(runs))
-			_ = parallel.Each(ctx, runs, func(ctx context.Context, i int, run *runstate.Run) error {
+			err = parallel.All(ctx, runs, func(ctx context.Context, run *runstate.Run) error {
 				n, err := e.sweepRun(logging.WithRun(ctx, run.ID), run, suffix)
 				requeued.Add(n)
-				errs[i] = err
-				return nil
+				return err
 			})
-			if failures = append(failures, errs...); len(runs) < runsPerPage {
+			if failures = append(failures, err); len(runs) < runsPerPage {
 				break
 			}
 			filter.After = runs[len(runs)-1].ID

@@ -109,7 +109,7 @@ type examiner struct {
 }
 
 func (e *examiner) examine(ctx context.Context, run *runstate.Run, rows []warehouse.ListedKey) error {
-	// An entity that exists says when it last changed. One that is gone has to be looked for in the past.
+	// An entity that exists has its update time. One that is gone has to be looked up at the time of the last run.
 	byTime := map[time.Time][]*datastorepb.Key{}
 	reasons := map[warehouse.ListedKey]string{}
 	for _, row := range rows {

@@ -19,7 +19,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// readyViews protects the views at the start of a run, and stops one that would lose past versions without leave.
+// readyViews protects the views at the start of a run, and stops a run that would lose more past versions than discardKept allows.
 func readyViews(ctx context.Context, run *runstate.Run, d *publish.Destination) error {
 	if !run.Plan.Publishes {
 		return nil
@@ -47,7 +47,7 @@ func (e *Engine) recountVersions(ctx context.Context, run *runstate.Run, d *publ
 	return checkHarmedVersions(ctx, run, d)
 }
 
-// checkHarmedVersions counts the past versions that the run removes or changes, and holds them against discardKept.
+// checkHarmedVersions counts the past versions that the run removes or changes, and checks that number against discardKept.
 func checkHarmedVersions(ctx context.Context, run *runstate.Run, d *publish.Destination) (err error) {
 	// What restrictions clear was agreed to when they were accepted.
 	if run.Work.HarmedVersions, err = d.Views.HarmedVersions(ctx, run.Plan, schema.Spec{}); err != nil {
@@ -95,7 +95,7 @@ func (e *Engine) keepViews(ctx context.Context, run *runstate.Run) (note func(*t
 		views.Trouble, err = cmp.Or(views.Trouble, p), nil
 	}
 	if outage, ok := errors.AsType[*warehouse.OutageError](err); ok {
-		// Waiting it out as a run does would step back to before the MERGE.
+		// An OutageError would send the run back to before its MERGE, so the task is retried instead.
 		return nil, errors.New(outage.Message)
 	}
 	if p := views.Trouble; p != nil && err == nil {

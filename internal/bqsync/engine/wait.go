@@ -10,7 +10,8 @@ import (
 
 const shortestPoll, longestPoll = 50 * time.Millisecond, 2 * time.Second
 
-// An ending is a link in the chain of runs that end on this instance. Waiters follow it, and poll for the rest.
+// An ending is an item in a linked list of the runs that end on this instance. Waiters follow the list,
+// and also poll Datastore, because their run may end on another instance.
 type ending struct {
 	happened chan struct{}
 	run      runstate.Run

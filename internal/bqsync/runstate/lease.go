@@ -17,8 +17,8 @@ const (
 	clockMargin  = 500 * time.Millisecond
 )
 
-// A Lease lets instances rely, until a time, on their copies of the tables that mirror a source. They read
-// the tables after taking it, and a run reads it after changing its table, so one of them always sees the other.
+// A Lease lets instances cache the records of a source's tables until a given time. An instance reads the records after
+// taking the lease, and a run reads the lease after changing its record. So either the cache has the change, or the run waits.
 type Lease struct {
 	Source table.Source `json:"source"`
 	Until  time.Time    `json:"until"`
@@ -50,7 +50,7 @@ func (s *Store) OutlastLease(ctx context.Context, of table.Source) error {
 	return lease.Outlast(ctx)
 }
 
-// TakeLease returns how long from the call a source's lease lasts. It shares one that has at least half of that length left.
+// TakeLease returns how long from the call a source's lease lasts. It reuses a lease that has at least half of that length left.
 func (s *Store) TakeLease(ctx context.Context, of table.Source, length time.Duration) (granted time.Duration, err error) {
 	now := time.Now()
 	err = s.update(ctx, func(tx transaction) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// owedProperty is on a run only while it owes its notice. It is written with the run's end, so no crash comes between the two.
+// owedProperty marks a run whose message is still to be sent. It is stored together with the run's end, so a crash cannot lose it.
 const owedProperty = "OwesNotice"
 
 // A Notice tells a Pub/Sub topic that a run has ended.

@@ -20,7 +20,7 @@ const (
 	leastWaitForRows = 5 * time.Second
 )
 
-// An Outage is a spell in which a run's BigQuery jobs fail.
+// An Outage is a period in which a run's BigQuery jobs fail.
 type Outage struct {
 	Since time.Time `json:"since"`
 	Retry time.Time `json:"retry"` // when the next round is due
@@ -40,7 +40,7 @@ func (o Outage) Pause(now time.Time) time.Duration {
 
 // Postpone notes that the run's job has failed for good, and readies the run to try another.
 // One that was publishing steps back, so that it can be cancelled or restricted while it waits.
-// An erase does not once one of its statements has taken effect.
+// An erase does not step back once one of its statements has taken effect.
 func (r *Run) Postpone(cause *warehouse.OutageError, now time.Time) {
 	outage := *cmp.Or(r.Outage, &Outage{Since: now})
 	if outage.Cause = cause.Message; cause.UnseenRows && outage.UnseenSince.IsZero() {

@@ -79,7 +79,7 @@ func (s *Store) DeleteProbeEntities(ctx context.Context, p *Probe, part string) 
 
 // DeleteProbe removes the records of a probe, of its tables and of their runs, which have ended.
 func (s *Store) DeleteProbe(ctx context.Context, p *Probe, runs []*Run) error {
-	if err := inParallel(ctx, runs, 1, func(ctx context.Context, one []*Run) error { return s.deleteRun(ctx, one[0].ID) }); err != nil {
+	if err := s.deleteRuns(ctx, runs); err != nil {
 		return err
 	}
 	var keys []*datastore.Key

@@ -168,16 +168,16 @@ type Leg struct {
 	ReadTime time.Time       // a fresh one, if the run's has expired
 }
 
-// Checkpoint records a leg, unless its twin already has, and returns the run
-// and the range as they then stand. It touches the run only when it must: that
-// is one entity, shared by every worker.
+// Checkpoint records a leg, unless a duplicate task already has, and returns the run
+// and the range as they then stand. It touches the run only when it must,
+// because the run is one entity that every worker shares.
 func (s *Store) Checkpoint(ctx context.Context, run *Run, from *Range, leg Leg) (latest *Run, r *Range, err error) {
 	profile, err := profileRecords(fmt.Sprintf("%s/%d", rangeName(from.Run, from.Set, from.Index), from.Leg), leg.Profile)
 	if err != nil {
 		return nil, nil, err
 	}
 	changesRun := leg.Done || len(leg.Cuts) > 0 || !leg.ReadTime.IsZero()
-	// Giving up would have the leg read again, and recording it twice changes nothing.
+	// Retrying is safe, because recording a leg twice changes nothing. Giving up would mean reading the leg again.
 	err = s.updateRepeatably(ctx, func(tx transaction) error {
 		latest = run
 		all := []wanted{want(from.key(), &r)}

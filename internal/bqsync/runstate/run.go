@@ -40,7 +40,7 @@ const (
 	Compare Phase = "compare"
 	Copy    Phase = "copy"
 	Extend  Phase = "extend"
-	Publish Phase = "publish" // past cancelling
+	Publish Phase = "publish" // too late to cancel
 	Cleanup Phase = "cleanup"
 	Kinds   Phase = "kinds" // a parent, waiting on its children
 	Over    Phase = "over"
@@ -60,14 +60,14 @@ type Run struct {
 
 	State   State          `json:"state"`
 	Phase   Phase          `json:"phase"`
-	Step    int            `json:"step"` // rises with each change of phase, and so fences overtaken workers
+	Step    int            `json:"step"` // rises with each change of phase, so a worker with an older step cannot commit
 	History []PhaseStart   `json:"history,omitempty"`
 	Outcome State          `json:"outcome,omitempty"` // what State becomes after Cleanup
 	Error   *problem.Error `json:"error,omitempty"`
 	Trouble string         `json:"trouble,omitempty"` // what is being retried
 	Next    string         `json:"next,omitempty"`    // the run that the table passed to
 
-	// Notice is the message that the run's end calls for.
+	// Notice is the Pub/Sub message to send when the run ends.
 	Notice Notice `json:"notice,omitzero"`
 
 	// Outage is why the run is waiting for BigQuery. Each time that it tries again is a new Round, with jobs of new IDs.
@@ -92,7 +92,7 @@ type Run struct {
 	Leaked        []string   `json:"leaked,omitempty"`   // restricted properties that a copy publishes, sorted
 	Erased        *Erased    `json:"erased,omitempty"`
 
-	// UpdatedField is the table's once the run has succeeded.
+	// UpdatedField is the property that the table's incremental runs use, once this run has succeeded.
 	UpdatedField string       `json:"updatedField,omitempty"`
 	Advice       *plan.Advice `json:"advice,omitempty"`
 	// Then lists the tables whose scheduled runs are to start, one after another, once this one has ended.
@@ -121,7 +121,7 @@ type Counts struct {
 	Unstamped    int64 `json:"unstamped,omitempty"`
 	// StagedKeys counts the rows and markers that BigQuery has acknowledged, in all the staging tables.
 	StagedKeys int64 `json:"stagedKeys,omitempty"`
-	// Listed admits the keys that queries chose. Surplus counts those that have a row too many.
+	// Listed is a filter that matches the keys that queries chose. Surplus counts the keys that have an extra row.
 	Listed  warehouse.KeyFilter `json:"listed,omitzero"`
 	Surplus int64               `json:"surplus,omitempty"`
 	price.Usage
@@ -172,7 +172,7 @@ type Work struct {
 	// TableCreated and TableModified are those of the table that the plan was made for, or zero if there was none.
 	TableCreated  time.Time `json:"tableCreated,omitzero"`
 	TableModified time.Time `json:"tableModified,omitzero"`
-	Protection    string    `json:"protection,omitempty"` // what its columns had
+	Protection    string    `json:"protection,omitempty"` // the policy tags and masking rules that its columns had
 	ReadTime      time.Time `json:"readTime,omitzero"`    // later than the run's once that has expired
 	// SkipOptionalReads means that the run is too near maxReads to afford samples and probes.
 	SkipOptionalReads bool `json:"frugal,omitempty"`
@@ -240,7 +240,7 @@ func (r *Run) Conclude(outcome State, cause *problem.Error) {
 	r.Enter(Cleanup)
 }
 
-// Replan sends the run back to Plan. What it has staged is forgotten, but not what that cost.
+// Replan sends the run back to Plan. It forgets what the run has staged, and keeps the costs.
 func (r *Run) Replan(because string) {
 	r.Counts, r.Changes, r.Work = Counts{Usage: r.Counts.Usage}, Changes{}, Work{}
 	r.Verification, r.NoSnapshot, r.Expected, r.Ranges.Active = nil, false, 0, 0

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/parallel"
 )
 
 // Run IDs start with a countdown, so that key order, which needs no index, is newest first.
@@ -104,9 +105,13 @@ func (s *Store) DeleteRuns(ctx context.Context, cutoff time.Time) (int, error) {
 		}
 		after = runs[len(runs)-1].ID
 		if runs = slices.DeleteFunc(runs, func(r *Run) bool { return !r.State.Ended() }); len(runs) > 0 {
-			return len(runs), inParallel(ctx, runs, 1, func(ctx context.Context, one []*Run) error { return s.deleteRun(ctx, one[0].ID) })
+			return len(runs), s.deleteRuns(ctx, runs)
 		}
 	}
+}
+
+func (s *Store) deleteRuns(ctx context.Context, runs []*Run) error {
+	return parallel.Each(ctx, runs, func(ctx context.Context, _ int, run *Run) error { return s.deleteRun(ctx, run.ID) })
 }
 
 func (s *Store) deleteRun(ctx context.Context, id string) error {

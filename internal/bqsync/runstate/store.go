@@ -1,6 +1,6 @@
 // Package runstate stores tables, runs and ranges in Datastore, so that any
 // instance can take any task. Every change is a transaction that first checks
-// what its worker believed, which is what makes tasks safe to repeat.
+// that the state is still as its worker saw it, which makes tasks safe to repeat.
 package runstate
 
 import (
@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"cloud.google.com/go/datastore"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kindsync/kindsync/internal/kv"
+	"github.com/kindsync/kindsync/internal/parallel"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -38,7 +38,6 @@ const (
 	compressAbove    = 64 << 10
 	keysPerLookup    = 1000
 	recordsPerCommit = 32 // of up to 300 KB each, in a commit of up to 10 MB
-	callsAtOnce      = 16
 )
 
 // IsStateKind reports whether a kind holds the service's own state.
@@ -113,14 +112,14 @@ func (e *entity[R]) Load(properties []datastore.Property) error {
 	return nil
 }
 
-// A wanted record is one to fetch. Those of one call are delivered in order.
+// A wanted record is one to fetch. The records of one call are delivered in the order given.
 type wanted struct {
 	key     *datastore.Key
 	entity  datastore.PropertyLoadSaver
 	deliver func()
 }
 
-// want fetches a record into a place, which becomes nil if there is none.
+// want fetches a record into a variable, which becomes nil if there is no such record.
 func want[R record](key *datastore.Key, into *R) wanted {
 	e := new(entity[R])
 	return wanted{key: key, entity: e, deliver: func() { *into = e.record }}
@@ -186,7 +185,7 @@ func (s *Store) keysOf(ctx context.Context, q *datastore.Query) ([]*datastore.Ke
 	return keys, nil
 }
 
-// named selects the records of a kind whose names start with prefix, which takes no index.
+// named selects the records of a kind whose names start with prefix, which needs no index.
 func named(kind, prefix string) *datastore.Query {
 	return datastore.NewQuery(kind).
 		FilterField("__key__", ">=", datastore.NameKey(kind, prefix, nil)).
@@ -203,23 +202,20 @@ func mutations[R record](records []R) []*datastore.Mutation {
 
 // put writes records that nobody else writes, in no particular order.
 func put[R record](ctx context.Context, s *Store, records []R, perCommit int) error {
-	return inParallel(ctx, records, perCommit, func(ctx context.Context, some []R) error {
+	return inChunks(ctx, records, perCommit, func(ctx context.Context, some []R) error {
 		_, err := s.client.Mutate(ctx, mutations(some)...)
 		return err
 	})
 }
 
 func (s *Store) delete(ctx context.Context, keys []*datastore.Key) error {
-	return inParallel(ctx, keys, 500, s.client.DeleteMulti)
+	return inChunks(ctx, keys, 500, s.client.DeleteMulti)
 }
 
-func inParallel[T any](ctx context.Context, items []T, size int, write func(context.Context, []T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(callsAtOnce)
-	for some := range slices.Chunk(items, size) {
-		group.Go(func() error { return write(ctx, some) })
-	}
-	if err := group.Wait(); err != nil {
+// inChunks writes the items in chunks of the given size, several chunks at once.
+func inChunks[T any](ctx context.Context, items []T, size int, write func(context.Context, []T) error) error {
+	err := parallel.Each(ctx, slices.Collect(slices.Chunk(items, size)), func(ctx context.Context, _ int, some []T) error { return write(ctx, some) })
+	if err != nil {
 		return fmt.Errorf("write state: %w", err)
 	}
 	return nil

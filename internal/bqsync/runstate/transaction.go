@@ -11,8 +11,8 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// Writers of one record abort one another, and one of them wins each time. The
-// pauses grow until as many writers as a run can have are spread out enough to take turns.
+// Transactions that write the same record abort one another, and one of them wins each time.
+// The pauses grow long enough for all the workers that a run can have to take turns.
 const (
 	firstPause      = 40 * time.Millisecond
 	longestPause    = 5 * time.Second
@@ -46,27 +46,26 @@ func (s *Store) updateRepeatably(ctx context.Context, change func(transaction) e
 
 // transact does not leave retries to the client, which stops as soon as a rollback fails.
 func (s *Store) transact(ctx context.Context, change func(transaction) error, repeatable bool) error {
-	started, faults := time.Now(), 0
-	backoff := gax.Backoff{Initial: firstPause, Max: longestPause}
-	for {
-		var committing bool
-		// The client's second attempt names the first, which gives it a better place in the line for locks.
+	started, faults, committing := time.Now(), 0, false
+	worthRetrying := func(err error) bool {
+		if isPassingFault(err) && (repeatable || !committing) {
+			faults++
+			return faults < faultAttempts
+		}
+		return isAborted(err) && time.Since(started) < contentionLimit
+	}
+	return gax.Invoke(ctx, func(ctx context.Context, _ gax.CallSettings) error {
+		committing = false
+		// The client's second attempt names the first, which gives it priority when it waits for locks.
 		_, err := s.client.RunInTransaction(ctx, func(tx *datastore.Transaction) error {
 			err := change(transaction{tx})
 			committing = err == nil
 			return err
 		}, datastore.BeginLater, datastore.MaxAttempts(2))
-		switch {
-		case isAborted(err) && time.Since(started) < contentionLimit:
-		case isPassingFault(err) && (repeatable || !committing) && faults+1 < faultAttempts:
-			faults++
-		default:
-			return err
-		}
-		if gax.Sleep(ctx, backoff.Pause()) != nil {
-			return errors.Join(ctx.Err(), err)
-		}
-	}
+		return err
+	}, gax.WithRetry(func() gax.Retryer {
+		return gax.OnErrorFunc(gax.Backoff{Initial: firstPause, Max: longestPause}, worthRetrying)
+	}))
 }
 
 // isAborted reports whether Datastore turned a transaction down, which means that it had no effect.

@@ -84,7 +84,7 @@ func queued(run Run) *Run {
 	return &run
 }
 
-// expect loads others, unless the worker's run has been moved on by another.
+// expect loads the other records, and returns ErrOvertaken if another worker has advanced the run.
 func expect(tx transaction, run *Run, others ...wanted) error {
 	var stored *Run
 	if err := tx.get(append(others, want(runKey(run.ID), &stored))...); err != nil {
@@ -96,7 +96,7 @@ func expect(tx transaction, run *Run, others ...wanted) error {
 	return nil
 }
 
-// Start marks the run as running, after which no request joins it. It lets
+// Start marks the run as running, after which an identical request gets a run of its own. It lets
 // prepare change the run and its table, and returns the records as they then are.
 func (s *Store) Start(ctx context.Context, run *Run, prepare func(*Records)) (r Records, err error) {
 	if run.State == Queued {
