@@ -107,7 +107,7 @@ func TestAlertMatchesFailedRunsAndRefusedSchedules(t *testing.T) {
 	alert := rendered[monitoring.AlertPolicy](t, mustDeploy(t, "DRY_RUN=1", "SERVICE=mirror"), "alert.yaml")
 	equal(t, "name and filter", []string{alert.DisplayName, alert.Conditions[0].ConditionMatchedLog.Filter}, "mirror: a run failed",
 		`(resource.type="cloud_run_revision" resource.labels.service_name=("mirror" OR "mirror-admin") jsonPayload.message="run failed") `+
-			`OR (resource.type="cloud_scheduler_job" resource.labels.job_id:"mirror-sync-" severity>=ERROR)`)
+			`OR (resource.type="cloud_scheduler_job" resource.labels.job_id:("mirror-sync-" OR "mirror-sweep") severity>=ERROR)`)
 }
 
 func TestEverySettingIsDocumented(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"google.golang.org/api/googleapi"
 
@@ -119,7 +120,11 @@ func TestRowsThatAFailedRunPublishedUnseenAreRemoved(t *testing.T) {
 	e.Sync("namespace=acme")
 	var submitted atomic.Bool
 	e.Backends.BigQuery.SetFaults(bigQueryFaults{LostJobReplyRate: 1})
-	e.Backends.BigQuery.Intercept(func(_ context.Context, call bigQueryCall) error {
+	e.Backends.BigQuery.Intercept(func(ctx context.Context, call bigQueryCall) error {
+		// The failed run drops its staging table, which the MERGE still needs.
+		for call.Method == "tables.delete" && ctx.Err() == nil && !e.Backends.BigQuery.Stats().Jobs[1].Done {
+			time.Sleep(time.Millisecond)
+		}
 		if strings.HasPrefix(call.Method, "jobs.") && call.Method != "jobs.run" && submitted.Swap(true) {
 			return &googleapi.Error{Code: http.StatusForbidden, Message: "no", Errors: []googleapi.ErrorItem{{Reason: "accessDenied"}}}
 		}

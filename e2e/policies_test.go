@@ -154,6 +154,7 @@ func TestAKeptRowsOverflowGoesOnlyWithDiscardKept(t *testing.T) {
 
 func TestATagThatArrivesDuringARunApplies(t *testing.T) {
 	e := withProfiles(t)
+	e.Set(9, props{"rev": 1}) // an unchanged kind would stage nothing
 	g := holdBigQuery(e, "AppendRows")
 	run := e.Begin(syncKind, "mode=full")
 	g.reached()

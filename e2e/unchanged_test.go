@@ -146,8 +146,8 @@ func TestARestrictionOvertakesAnUnchangedRun(t *testing.T) {
 	e.WantQuery("SELECT COUNT(n) FROM $T", "[[0]]")
 }
 
-func TestEntitiesWithoutOneStampAreReadByEveryIncrementalRun(t *testing.T) {
-	for name, stamp := range map[string]props{"none": {}, "null": {"at": nil}, "two": {"at": list{epoch, epoch.Add(time.Hour)}}} {
+func TestEntitiesWithoutAUsableStampAreReadByEveryIncrementalRun(t *testing.T) {
+	for name, stamp := range map[string]props{"none": {}, "null": {"at": nil}, "another type": {"at": "soon"}, "two": {"at": list{epoch, epoch.Add(time.Hour)}}} {
 		t.Run(name, func(t *testing.T) {
 			e := local(t, options{})
 			e.Fill(1, 20, stamped)

@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// A setting is a line of the table in docs/settings.md.
+// A setting is a line of the tables in docs/settings.md.
 type setting struct {
 	name        string
 	restriction bool     // it is stored on acceptance

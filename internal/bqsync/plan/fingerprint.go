@@ -32,5 +32,7 @@ func (p Plan) IsUnchanged(t table.Table, target Target, read table.Fingerprint) 
 	last := t.Published
 	untouched := target.Modified.Equal(last.Fingerprint.Modified) && !last.IsEdited(target.Modified) && target.Rows == last.Rows && !target.IsStreamedTo
 	sound := len(t.Faults) == 0 && t.Views.Trouble == nil && len(t.Views.Logs)+len(t.Views.Archives) == 0
-	return !p.Rewrites && untouched && sound && last.Fingerprint.Matches(read)
+	// An incremental run reads an entity every time if its stamp does not fit the stamp's column.
+	mustReread := p.Choice == ByStamps && t.Contents.MayOverflow(p.Stamp)
+	return !p.Rewrites && untouched && sound && !mustReread && last.Fingerprint.Matches(read)
 }

@@ -49,6 +49,12 @@ func (c *Contents) Note(report rowenc.Report, readTime time.Time, everyRow bool)
 	c.Hashed = atMost(maxPaths, union(c.Hashed, report.Hashed), &c.Cut)
 }
 
+// MayOverflow reports whether a run may have put values of the property, which can be a dotted path, into overflow.
+func (c Contents) MayOverflow(property string) bool {
+	top, _, _ := strings.Cut(property, ".")
+	return len(c.Overflow) == maxTallies || slices.ContainsFunc(c.Overflow, func(t Tally) bool { return strings.HasPrefix(t.Property+".", top+".") })
+}
+
 func atMost[T any](most int, list []T, cut *bool) []T {
 	*cut = *cut || len(list) > most
 	return list[:min(len(list), most)]
