@@ -104,3 +104,14 @@ func TestOnlyAQueryStopsWhenItsCallerLeaves(t *testing.T) {
 		t.Errorf("the INSERT ended as %+v, want it done", job)
 	}
 }
+
+func TestANullInAListIsRefused(t *testing.T) {
+	t.Parallel()
+	h := start(t)
+	// With a location, the parameters are first read by the job's goroutine, where a panic would end the process.
+	h.request("POST", "queries", `{"query": "SELECT @s", "useLegacySql": false, "location": "US",
+		"queryParameters": [{"name": "s", "parameterType": {"type": "STRUCT", "structTypes": [null]}}]}`, http.StatusBadRequest)
+	for _, key := range []string{`null`, `{"columnReferences": [null]}`} {
+		h.request("POST", "datasets/d/tables", `{"tableReference": {"tableId": "t"}, "tableConstraints": {"foreignKeys": [`+key+`]}}`, http.StatusBadRequest)
+	}
+}

@@ -39,6 +39,9 @@ func paramType(sent *bq.QueryParameterType) (*dialect.Type, error) {
 	}
 	typ := &dialect.Type{Kind: kind}
 	for _, field := range sent.StructTypes {
+		if field == nil {
+			return nil, errInvalid("A field of a query parameter's STRUCT type is null")
+		}
 		fieldType, err := paramType(field.Type)
 		if err != nil {
 			return nil, err

@@ -156,6 +156,9 @@ func checkConstraints(meta *bq.Table) error {
 	constraints := cmp.Or(meta.TableConstraints, &bq.TableConstraints{})
 	columns := slices.Clone(cmp.Or(constraints.PrimaryKey, &bq.TableConstraintsPrimaryKey{}).Columns)
 	for _, key := range constraints.ForeignKeys {
+		if key == nil || slices.Contains(key.ColumnReferences, nil) {
+			return errInvalid("A foreign key, or one of its column references, is null")
+		}
 		for _, reference := range key.ColumnReferences {
 			columns = append(columns, reference.ReferencingColumn)
 		}
