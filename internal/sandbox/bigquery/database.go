@@ -6,30 +6,26 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/duckdb/duckdb-go/v2"
-
-	"github.com/kindsync/kindsync/internal/sandbox/bigquery/dialect"
 )
 
-const (
-	noExtensions = "?autoinstall_known_extensions=false&autoload_known_extensions=false"
-	// settings keep DuckDB in memory and away from the file system, and then lock its configuration.
-	// The two optimizers that are off take quadratic time in a table's columns.
-	// In immediate mode, a transaction takes its snapshot at BEGIN and not at its first read.
-	settings = `SET temp_directory = ''; SET enable_external_access = false; SET GLOBAL immediate_transaction_mode = true;
-		SET GLOBAL TimeZone = 'UTC'; SET GLOBAL max_expression_depth = 5000;
-		SET disabled_optimizers = 'common_subexpressions,statistics_propagation'; SET lock_configuration = true`
-	// fromQuery runs the SELECT that is passed as its parameter. The driver prepares every statement, and
-	// DuckDB plans it again to execute it. Passed this way, a SELECT is planned only once, and planning
-	// is most of the time that a statement on small tables takes.
-	fromQuery = "FROM query($1)"
-)
+// fromQuery runs the SELECT that is passed as its parameter. The driver prepares every statement, and
+// DuckDB plans it again to execute it. Passed this way, a SELECT is planned only once, and planning
+// is most of the time that a statement on small tables takes.
+const fromQuery = "FROM query($1)"
 
-// A database is a DuckDB instance. Each statement that is run on it commits by itself.
+// idleConnections is how many connections a Server keeps for its next statements.
+const idleConnections = 8
+
+var schemaSerial atomic.Int64
+
+// A database is one Server's schema in DuckDB. Each statement that is run on it commits by itself.
 type database struct {
 	session
-	db *sql.DB
+	db     *sql.DB
+	schema string
 }
 
 // A session runs statements, in a transaction or not.
@@ -41,26 +37,23 @@ type session struct {
 }
 
 func openDatabase() (*database, error) {
-	db, err := sql.Open("duckdb", noExtensions)
+	connector, err := engine()
 	if err != nil {
-		return nil, fmt.Errorf("open DuckDB: %w", err)
+		return nil, err
 	}
-	conn, err := db.Conn(context.Background())
-	if err != nil {
+	schema := fmt.Sprint("server", schemaSerial.Add(1))
+	db := sql.OpenDB(schemaConnector{connector, schema})
+	db.SetMaxIdleConns(idleConnections)
+	// The first connection creates the schema. Two that did so at once would conflict.
+	if err := db.Ping(); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	_, err = conn.ExecContext(context.Background(), settings)
-	text, typeErr := duckdb.NewTypeInfo(duckdb.TYPE_VARCHAR)
-	for name, run := range dialect.Helpers() {
-		err = errors.Join(err, duckdb.RegisterScalarUDF(conn, name, helper{run, text}))
-	}
-	if err := errors.Join(err, typeErr, conn.Close()); err != nil {
-		return nil, errors.Join(fmt.Errorf("set up DuckDB: %w", err), db.Close())
-	}
-	return &database{session{db}, db}, nil
+	return &database{session{db}, db, schema}, nil
 }
 
-func (d *database) close() error { return d.db.Close() }
+func (d *database) close() error {
+	return errors.Join(d.exec(context.Background(), "DROP SCHEMA "+d.schema+" CASCADE"), d.db.Close())
+}
 
 func (s session) exec(ctx context.Context, statement string) error {
 	_, err := s.on.ExecContext(ctx, statement)
@@ -119,30 +112,10 @@ func (d *database) bulkLoad(relation string, produce func(emit rowSink) error) e
 	}
 	defer conn.Close()
 	return conn.Raw(func(conn any) error {
-		appender, err := duckdb.NewAppenderFromConn(conn.(driver.Conn), "", relation)
+		appender, err := duckdb.NewAppenderFromConn(conn.(driver.Conn), d.schema, relation)
 		if err != nil {
 			return err
 		}
 		return errors.Join(produce(appender.AppendRow), appender.Close())
 	})
-}
-
-// A helper offers one of the dialect's functions to DuckDB.
-type helper struct {
-	run  dialect.Helper
-	text duckdb.TypeInfo
-}
-
-func (h helper) Config() duckdb.ScalarFuncConfig {
-	return duckdb.ScalarFuncConfig{InputTypeInfos: []duckdb.TypeInfo{h.text, h.text}, ResultTypeInfo: h.text}
-}
-
-func (h helper) Executor() duckdb.ScalarFuncExecutor {
-	return duckdb.ScalarFuncExecutor{RowExecutor: func(args []driver.Value) (any, error) {
-		result, err := h.run(args[0].(string), args[1].(string))
-		if result == nil || err != nil {
-			return nil, err
-		}
-		return []byte(*result), nil
-	}}
 }
