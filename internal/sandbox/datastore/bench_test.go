@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/kindsync/kindsync/internal/rowcheck"
 	"github.com/kindsync/kindsync/internal/sandbox/datastore/datastoretest"
 )
 
@@ -20,10 +21,10 @@ var benchEntities = flag.Int("entities", 100_000, "entities of about 1 KB that B
 func BenchmarkQueries(b *testing.B) {
 	f, e := setup(b), entity(nil)
 	for i := range 19 {
-		e.Properties[fmt.Sprint("property", i)] = value(strings.Repeat("x", 33))
+		e.Properties[fmt.Sprint("property", i)] = rowcheck.Value(strings.Repeat("x", 33))
 	}
 	for id := range *benchEntities {
-		e.Key, e.Properties["n"] = key("K", id+1), value(id*7919%*benchEntities)
+		e.Key, e.Properties["n"] = key("K", id+1), rowcheck.Value(id*7919%*benchEntities)
 		f.must(f.Put(project, "", e))
 	}
 	var memory runtime.MemStats

@@ -3,7 +3,6 @@ package datastore_test
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	pb "cloud.google.com/go/datastore/apiv1/datastorepb"
 	"github.com/google/go-cmp/cmp"
@@ -12,6 +11,7 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/kindsync/kindsync/internal/rowcheck"
 	"github.com/kindsync/kindsync/internal/sandbox/datastore"
 	"github.com/kindsync/kindsync/internal/sandbox/datastore/datastoretest"
 )
@@ -166,43 +166,13 @@ func inNamespace(namespace string, k *pb.Key) *pb.Key {
 func entity(k *pb.Key, properties ...any) *pb.Entity {
 	e := &pb.Entity{Key: k, Properties: map[string]*pb.Value{}}
 	for i := 0; i < len(properties); i += 2 {
-		e.Properties[properties[i].(string)] = value(properties[i+1])
+		e.Properties[properties[i].(string)] = rowcheck.Value(properties[i+1])
 	}
 	return e
 }
 
-func value(v any) *pb.Value {
-	switch x := v.(type) {
-	case *pb.Value:
-		return x
-	case int:
-		return &pb.Value{ValueType: &pb.Value_IntegerValue{IntegerValue: int64(x)}}
-	case float64:
-		return &pb.Value{ValueType: &pb.Value_DoubleValue{DoubleValue: x}}
-	case bool:
-		return &pb.Value{ValueType: &pb.Value_BooleanValue{BooleanValue: x}}
-	case string:
-		return &pb.Value{ValueType: &pb.Value_StringValue{StringValue: x}}
-	case []byte:
-		return &pb.Value{ValueType: &pb.Value_BlobValue{BlobValue: x}}
-	case time.Time:
-		return &pb.Value{ValueType: &pb.Value_TimestampValue{TimestampValue: timestamppb.New(x)}}
-	case *pb.Key:
-		return &pb.Value{ValueType: &pb.Value_KeyValue{KeyValue: x}}
-	case *pb.Entity:
-		return &pb.Value{ValueType: &pb.Value_EntityValue{EntityValue: x}}
-	case []any:
-		array := new(pb.ArrayValue)
-		for _, element := range x {
-			array.Values = append(array.Values, value(element))
-		}
-		return &pb.Value{ValueType: &pb.Value_ArrayValue{ArrayValue: array}}
-	}
-	return &pb.Value{ValueType: &pb.Value_NullValue{}}
-}
-
 func unindexed(v any) *pb.Value {
-	return &pb.Value{ValueType: value(v).ValueType, ExcludeFromIndexes: true}
+	return &pb.Value{ValueType: rowcheck.Value(v).ValueType, ExcludeFromIndexes: true}
 }
 
 func upsert(e *pb.Entity) *pb.Mutation {
@@ -238,7 +208,7 @@ var operators = map[string]pb.PropertyFilter_Operator{
 func where(name, op string, v any) clause {
 	return func(q *pb.Query) {
 		filter := &pb.Filter{FilterType: &pb.Filter_PropertyFilter{PropertyFilter: &pb.PropertyFilter{
-			Property: &pb.PropertyReference{Name: name}, Op: operators[op], Value: value(v),
+			Property: &pb.PropertyReference{Name: name}, Op: operators[op], Value: rowcheck.Value(v),
 		}}}
 		if q.Filter != nil {
 			filter = &pb.Filter{FilterType: &pb.Filter_CompositeFilter{CompositeFilter: &pb.CompositeFilter{

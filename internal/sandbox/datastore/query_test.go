@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/kindsync/kindsync/internal/rowcheck"
 	"github.com/kindsync/kindsync/internal/sandbox/datastore"
 	"github.com/kindsync/kindsync/internal/sandbox/datastore/datastoretest"
 )
@@ -64,7 +65,7 @@ func TestProjectionReturnsIndexValues(t *testing.T) {
 	))
 	var want []*pb.Entity
 	for _, row := range [][2]int{{1, 7}, {2, 8}, {1, 9}} {
-		want = append(want, entity(inNamespace("", key("K", row[0])), "a.b", &pb.Value{ValueType: value(row[1]).ValueType, Meaning: 18}))
+		want = append(want, entity(inNamespace("", key("K", row[0])), "a.b", &pb.Value{ValueType: rowcheck.Value(row[1]).ValueType, Meaning: 18}))
 	}
 	var got []*pb.Entity
 	for _, r := range f.all(nil, query("K", only("a.b"))) {
@@ -229,7 +230,7 @@ func TestCountAndBilling(t *testing.T) {
 			}},
 		})
 		f.must(err)
-		equal(t, "count", reply.Batch.AggregationResults[0].AggregateProperties["property_1"], value(5))
+		equal(t, "count", reply.Batch.AggregationResults[0].AggregateProperties["property_1"], rowcheck.Value(5))
 	})
 }
 

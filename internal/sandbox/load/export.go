@@ -119,6 +119,7 @@ func (x *Exports) take(f *folder, record []byte, counts map[string]int) error {
 		return errEntity(key, "cannot be read", err.Error())
 	}
 	adopt(entity, x.project, x.Database)
+	dropNicknames(entity)
 	if err := x.store.Put(x.project, x.Database, entity); err != nil {
 		return errEntity(key, "is refused by the Datastore stand-in", status.Convert(err).Message())
 	}

@@ -62,27 +62,11 @@ func Into(srv *datastore.Server, project string, entities iter.Seq2[*pb.Entity, 
 		if err != nil {
 			return stored, err
 		}
-		if from := e.Key.GetPartitionId().GetProjectId(); from != "" && from != project {
-			move(&pb.Value{ValueType: &pb.Value_EntityValue{EntityValue: e}}, from, project)
-		}
+		moveToProject(e, project)
 		if err := srv.Put(project, e.Key.GetPartitionId().GetDatabaseId(), e); err != nil {
 			return stored, err
 		}
 		stored++
 	}
 	return stored, nil
-}
-
-func move(v *pb.Value, from, to string) {
-	for _, key := range []*pb.Key{v.GetKeyValue(), v.GetEntityValue().GetKey()} {
-		if key.GetPartitionId().GetProjectId() == from {
-			key.PartitionId.ProjectId = to
-		}
-	}
-	for _, element := range v.GetArrayValue().GetValues() {
-		move(element, from, to)
-	}
-	for _, property := range v.GetEntityValue().GetProperties() {
-		move(property, from, to)
-	}
 }
