@@ -8,7 +8,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 )
 
-// A Target is what BigQuery says of a run's table.
+// A Target describes a run's table as it is in BigQuery.
 type Target struct {
 	Exists bool
 	table.Stored
@@ -21,32 +21,33 @@ type Target struct {
 	// Guarded lists the protected properties that have to stay out of overflow.
 	Guarded []string
 
-	// These take a query, so they are filled only if Questions asks for them.
-	Namespaces      table.Namespaces // that have rows, of those asked about
+	// The fields below need a query, so they are filled in only if Questions calls for them.
+	Namespaces      table.Namespaces // those of Questions.Namespaces that have rows
 	HoldsRestricted bool             // a restricted value, or a row of a namespace that is not followed
 	Newest          time.Time        // the latest __timestamp__
 }
 
-// HasRows reports whether the table is one that could hold entities' rows.
+// HasRows reports whether the table exists and has a __key__ column. The table may still be empty.
 func (t Target) HasRows() bool { return t.Exists && t.HasKeyColumn }
 
-// isStranger reports whether the table has the source's label and rows, but no run is known to have written them.
-func (t Target) isStranger(stored table.Table) bool { return !stored.IsPublished() && t.Rows > 0 }
+// hasUnknownRows reports whether the table has rows although no run is known to have written any.
+func (t Target) hasUnknownRows(stored table.Table) bool { return !stored.IsPublished() && t.Rows > 0 }
 
-// Questions says what else has to be found out about a table before Decide can be trusted.
+// Questions says which queries have to be run on a table before Decide can be called.
 type Questions struct {
-	// Namespaces are those that the table may have rows of without being known to.
+	// Namespaces are those that may have rows in the table although its record does not list them.
 	Namespaces table.Namespaces
-	// Restored means that it has changed since the last run, and an older copy of it would not fit its settings.
+	// Restored asks whether the table was restored from an older copy. It is set if the table has changed since the last run, and such a
+	// copy would not match its settings.
 	Restored bool
 }
 
-// Questions returns those for a table whose contents were last known to be right when it had been modified at checked.
+// Questions returns the questions about the table. checked is its modification time when its contents were last known to be right.
 func (t Target) Questions(stored table.Table, checked time.Time) (q Questions) {
 	if !t.HasRows() || t.Rows == 0 {
 		return q
 	}
-	if q.Namespaces = stored.Unconfirmed; t.isStranger(stored) {
+	if q.Namespaces = stored.Unconfirmed; t.hasUnknownRows(stored) {
 		q.Namespaces = table.Namespaces{All: true}
 	}
 	was := stored.Published
@@ -55,10 +56,10 @@ func (t Target) Questions(stored table.Table, checked time.Time) (q Questions) {
 	return q
 }
 
-// rewriteReason says what has happened to the table that only writing every row again can mend, or returns "".
+// rewriteReason says what has happened to the table that only a rewrite can repair, or returns "".
 func (t Target) rewriteReason(stored table.Table) string {
 	switch was := stored.Published; {
-	case t.isStranger(stored):
+	case t.hasUnknownRows(stored):
 		return "nothing is stored about how its rows were written"
 	case !stored.IsPublished():
 		return ""

@@ -1,5 +1,5 @@
-// Package publish is everything that changes a user's table, and the checks that come before that.
-// It knows plans and staged rows, and nothing of runs, tasks or sources.
+// Package publish makes every change to a user's table and its views, and the checks that come first. It works with plans and staged rows,
+// and does not depend on runs, tasks or sources.
 package publish
 
 import (
@@ -20,11 +20,11 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// A Destination is a table as BigQuery had it at one moment, beside what is stored about it. It is for one goroutine.
+// A Destination is a table's BigQuery metadata at one moment, together with its stored record. It is not safe for concurrent use.
 type Destination struct {
 	Metadata *bigquery.TableMetadata // nil if BigQuery has no such table
 	Target   plan.Target
-	// Columns says which property each column holds. For a table that was dropped, it only remembers names.
+	// Columns says which property each column holds. For a table that was dropped, it has only the columns' names.
 	Columns *schema.Schema
 	// Unusable says why no run can write to the table, or is nil.
 	Unusable error
@@ -32,14 +32,14 @@ type Destination struct {
 	// BytesBilled is what the Destination's own queries have cost.
 	BytesBilled int64
 
-	inherited warehouse.Expiries // from the dataset, and so to be removed
+	inherited warehouse.Expiries // the expiries that came from the dataset, and are to be removed
 	warehouse *warehouse.Warehouse
 	stored    table.Table
-	// site is the table or, if that is gone, one of those behind its views. Jobs get its location and its key.
+	// site is the table or, if that is gone, one of its logs or archives. Jobs use its location and its encryption key.
 	site *bigquery.TableMetadata
 }
 
-// Open returns the destination, or a Conflict if the table belongs to somebody else.
+// Open returns the destination, or a Conflict if the table does not belong to the source. metadata is nil if there is no table.
 func Open(ctx context.Context, w *warehouse.Warehouse, metadata *bigquery.TableMetadata, stored table.Table, columns *schema.Schema) (_ *Destination, err error) {
 	d := &Destination{Metadata: metadata, warehouse: w, stored: stored, site: metadata}
 	if d.Views, err = openViews(ctx, d, columns); err != nil {
@@ -97,7 +97,7 @@ func (d *Destination) Table() warehouse.Table {
 	return warehouse.Table{Ref: d.stored.Ref, Columns: d.Metadata.Schema}
 }
 
-// Key returns the key that the table is encrypted with, or will be once it is made in the dataset.
+// Key returns the table's encryption key or, if there is no table, the key that a new one in the dataset will get.
 func (d *Destination) Key(dataset *bigquery.DatasetMetadata) warehouse.KMSKey {
 	if d.Metadata == nil {
 		return cmp.Or(d.formerKey(), warehouse.KeyOf(dataset.DefaultEncryptionConfig))
@@ -113,7 +113,7 @@ func (d *Destination) has(column string) bool {
 	return warehouse.Column(d.Metadata.Schema, column) != nil
 }
 
-// costOfDropping follows a remedy that is to drop the table.
+// costOfDropping returns a sentence about what dropping the table would lose, to append to a remedy. It may be empty.
 func (d *Destination) costOfDropping() string {
 	switch {
 	case d.Target.HasDeletedColumn:
@@ -124,7 +124,7 @@ func (d *Destination) costOfDropping() string {
 	return ""
 }
 
-// checkOwner allows a table that is the source's own, or is empty and was made for it.
+// checkOwner allows a table that belongs to the source, or an empty one that has no columns or has a __key__ column.
 func (d *Destination) checkOwner(ctx context.Context) error {
 	ref, label := d.stored.Ref, d.stored.Source.ID()
 	foreign := func(why string) error {
@@ -153,7 +153,8 @@ func (d *Destination) checkOwner(ctx context.Context) error {
 	return nil
 }
 
-// checkSpelling keeps a record from taking over a table whose name differs in case: that may have a record of its own, with restrictions.
+// checkSpelling keeps a record from taking over a table whose name differs only in letter case, because that table may have its own record
+// and restrictions.
 func (d *Destination) checkSpelling() error {
 	ref := d.stored.Ref
 	actual, ok := bqname.Parse(d.Metadata.FullID)
@@ -164,7 +165,7 @@ func (d *Destination) checkSpelling() error {
 		fmt.Sprintf("If /tables lists both, call /bq/table/forget for %s. Otherwise copy the table away, drop it, and copy it back as %s.", ref, ref.Table))
 }
 
-// run runs a job that is safe to repeat. Its ID is fresh, because the table may have changed since an earlier attempt.
+// run runs a job that is safe to repeat. It uses a new job ID each time, because the table may have changed since an earlier attempt.
 func (d *Destination) run(ctx context.Context, job warehouse.Job) (warehouse.Result, error) {
 	return d.runAs(ctx, "check_"+rand.Text(), job)
 }

@@ -17,14 +17,14 @@ import (
 )
 
 const (
-	// A job that fails for a passing reason is tried once more at once. Longer waits are the caller's.
+	// A job that fails for a transient reason is retried once, after jobPause. Longer waits are up to the caller.
 	jobAttempts = 2
 	jobPause    = time.Second
 
 	longestPoll = 2 * time.Second
 )
 
-// A Role says what a job that publishes is for, if it is not the MERGE or a step of a swap.
+// A Role says what a publishing job does. It is empty for the MERGE and for the steps of a swap.
 type Role string
 
 // The roles.
@@ -40,14 +40,14 @@ type Job struct {
 	SQL        string     `json:"sql,omitempty"`
 	Parameters Parameters `json:"parameters,omitzero"`
 
-	// From replaces the contents and schema of To, atomically.
+	// In a copy job, From atomically replaces the contents and schema of To.
 	From bqname.Ref `json:"from,omitzero"`
 	To   bqname.Ref `json:"to,omitzero"`
 
 	// Into is an empty table for a query's result, which would otherwise last only a day.
 	Into bqname.Ref `json:"into,omitzero"`
 	Role Role       `json:"role,omitempty"`
-	// Attempts replaces jobAttempts, for a job that format 1 may have submitted more often.
+	// Attempts overrides jobAttempts, for a job that format 1 may have submitted more often.
 	Attempts int `json:"attempts,omitempty"`
 	// Key encrypts a query's result, or the table that a copy replaces.
 	Key KMSKey `json:"kmsKey,omitempty"`
@@ -63,7 +63,7 @@ func (id JobID) ofAttempt(n int) JobID {
 	return JobID{ID: fmt.Sprintf("%s_%d", id.ID, n), Location: id.Location}
 }
 
-// A Result is what a job that succeeded did.
+// A Result describes what a successful job did.
 type Result struct {
 	JobID
 	Inserted, Updated, Deleted int64
@@ -71,7 +71,7 @@ type Result struct {
 	Ended                      time.Time
 }
 
-// An OutageError reports that every attempt at a job has failed, for a reason that passes. None of them can still take effect.
+// An OutageError reports that every attempt at a job has failed for a transient reason. None of those attempts can still take effect.
 type OutageError struct {
 	Message string
 	// UnseenRows means that the job could not see all the rows that were staged for it.
@@ -80,9 +80,8 @@ type OutageError struct {
 
 func (e *OutageError) Error() string { return e.Message }
 
-// Run makes the job happen once, however many workers call it, and waits for it.
-// All of them try the same IDs in the same order, and move to the next only
-// when they have seen the last one fail.
+// Run runs a job exactly once, however many workers call it, and waits for it. Every worker tries the same job IDs in the same order, and
+// moves to the next only after it has seen the previous one fail.
 func (w *Warehouse) Run(ctx context.Context, id JobID, job Job) (Result, error) {
 	for attempt := 1; ; attempt++ {
 		attemptID := id.ofAttempt(attempt)
@@ -103,7 +102,8 @@ func (w *Warehouse) Run(ctx context.Context, id JobID, job Job) (Result, error) 
 	}
 }
 
-// Await waits for whatever Run has submitted under an ID, however that ends, and reports whether there was anything.
+// Await waits until every job that Run has submitted under id has ended, and reports whether there was any. It ignores the jobs' own
+// errors.
 func (w *Warehouse) Await(ctx context.Context, id JobID) (found bool, err error) {
 	for attempt := 1; attempt <= jobAttempts; attempt++ {
 		running, err := w.findJob(ctx, id.ofAttempt(attempt))
@@ -130,14 +130,14 @@ func explainJob(id JobID, failure *bigquery.Error) error {
 		return &OutageError{Message: unseenRows, UnseenRows: true}
 	case failure.Reason == "stopped":
 		return problem.New(problem.Permanent, outage.Message, "The table is unchanged. Run again.")
-	case p != nil && !strings.Contains(failure.Message, "concurrent update"): // a clash with another statement comes as an invalid query
+	case p != nil && !strings.Contains(failure.Message, "concurrent update"): // BigQuery reports a conflict with another statement as an invalid query
 		return p
 	}
 	return outage
 }
 
-// briefly makes a call, and gives up on it after callTime.
-func briefly[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
+// withCallTimeout makes a call, and cancels it after callTime.
+func withCallTimeout[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTime)
 	defer cancel()
 	return call(ctx)
@@ -145,7 +145,7 @@ func briefly[T any](ctx context.Context, call func(context.Context) (T, error)) 
 
 func (w *Warehouse) submitAndWait(ctx context.Context, id JobID, job Job) (*bigquery.JobStatus, error) {
 	started := time.Now()
-	running, err := briefly(ctx, func(ctx context.Context) (*bigquery.Job, error) { return w.submit(ctx, id, job) })
+	running, err := withCallTimeout(ctx, func(ctx context.Context) (*bigquery.Job, error) { return w.submit(ctx, id, job) })
 	if err != nil {
 		// Whatever the error, the job may exist: a reply was lost, or another worker came first.
 		var findErr error
@@ -163,14 +163,14 @@ func (w *Warehouse) submitAndWait(ctx context.Context, id JobID, job Job) (*bigq
 	return waitFor(ctx, running, started)
 }
 
-// waitFor does not use Job.Wait, which takes some failed jobs for failed calls, and retries those for ever.
+// waitFor polls a job until it ends. It avoids Job.Wait, which mistakes some failed jobs for failed calls and retries them for ever.
 func waitFor(ctx context.Context, running *bigquery.Job, started time.Time) (status *bigquery.JobStatus, err error) {
 	status = running.LastStatus()
 	for status == nil || !status.Done() {
 		if err := gax.Sleep(ctx, min(longestPoll, 5*time.Millisecond+time.Since(started)/8)); err != nil {
 			return nil, err
 		}
-		if status, err = briefly(ctx, running.Status); err != nil {
+		if status, err = withCallTimeout(ctx, running.Status); err != nil {
 			return nil, fmt.Errorf("wait for job %s: %w", running.ID(), err)
 		}
 	}
@@ -178,7 +178,7 @@ func waitFor(ctx context.Context, running *bigquery.Job, started time.Time) (sta
 }
 
 func (w *Warehouse) findJob(ctx context.Context, id JobID) (*bigquery.Job, error) {
-	return briefly(ctx, func(ctx context.Context) (*bigquery.Job, error) {
+	return withCallTimeout(ctx, func(ctx context.Context) (*bigquery.Job, error) {
 		return w.client.JobFromIDLocation(ctx, id.ID, id.Location)
 	})
 }

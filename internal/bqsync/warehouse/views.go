@@ -62,7 +62,7 @@ func (w *Warehouse) Authorize(ctx context.Context, read bqname.Ref, granted, rev
 		if !changed && !renew {
 			return nil
 		}
-		_, err = briefly(ctx, func(ctx context.Context) (*bigquery.DatasetMetadata, error) {
+		_, err = withCallTimeout(ctx, func(ctx context.Context) (*bigquery.DatasetMetadata, error) {
 			return w.dataset(read).Update(ctx, bigquery.DatasetMetadataToUpdate{Access: access}, dataset.ETag)
 		})
 		return err
