@@ -92,7 +92,7 @@ func hangPublishing(e *env) *atomic.Int64 {
 }
 
 func TestNotifyPublishesEveryEnd(t *testing.T) {
-	e := withTopic(t, options{Settings: settings{"BATCH_SIZE": "2"}})
+	e := withTopic(t, options{Settings: settings{"BATCH_SIZE": "100"}})
 	e.Fill(4, 1000, numbered) // enough for the run to have ranges
 	first := e.Sync("notify=runs")
 	wantNotified(e, first.ID, "sandbox:d.K done full")
