@@ -101,7 +101,7 @@ func namesOf(tables []backing) (names []string) {
 
 // LostArchives names the archives that have been dropped since the last run.
 func (v *Views) LostArchives() []string {
-	return table.Subtract(v.d.stored.Views.Seen, slices.Sorted(slices.Values(namesOf(v.archives))))
+	return table.Subtract(v.d.stored.Views.Seen, namesOf(v.archives))
 }
 
 // Logs returns the change logs that exist.

@@ -144,8 +144,9 @@ func union(a, b []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
-// Subtract returns the items of list that are not in sorted.
-func Subtract(list, sorted []string) (rest []string) {
+// Subtract returns the items of list that are not in others, in their order.
+func Subtract(list, others []string) (rest []string) {
+	sorted := slices.Sorted(slices.Values(others))
 	for _, item := range list {
 		if _, found := slices.BinarySearch(sorted, item); !found {
 			rest = append(rest, item)
@@ -154,6 +155,4 @@ func Subtract(list, sorted []string) (rest []string) {
 	return rest
 }
 
-func intersect(list, sorted []string) []string {
-	return Subtract(list, union(Subtract(list, sorted), nil))
-}
+func intersect(list, others []string) []string { return Subtract(list, Subtract(list, others)) }

@@ -129,7 +129,7 @@ func explainJob(id JobID, failure *bigquery.Error) error {
 	case strings.Contains(failure.Message, unseenRows):
 		return &OutageError{Message: unseenRows, UnseenRows: true}
 	case failure.Reason == "stopped":
-		return problem.New(problem.Permanent, outage.Message, "The table is unchanged. Run again.")
+		return problem.New(problem.Permanent, outage.Message, "That job had no effect. Run again.")
 	case p != nil && !strings.Contains(failure.Message, "concurrent update"): // BigQuery reports a conflict with another statement as an invalid query
 		return p
 	}
