@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	pb "cloud.google.com/go/datastore/apiv1/datastorepb"
 	"google.golang.org/grpc/codes"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kindsync/kindsync/internal/sandbox/sandboxtest"
+	"github.com/kindsync/kindsync/internal/sandbox/tasks"
 )
 
 func TestVerifyingEveryKindNamesThoseWithoutATable(t *testing.T) {
@@ -72,4 +74,21 @@ func TestARestrictionOfEveryKindNamesTheTablesThatItLeavesOut(t *testing.T) {
 	e.For(t, "b").Set(1, props{"ssn": 1})
 	e.Sync("kind=*")
 	wantWarning(t, e.Sync("kind=*", "excludeKinds=Ka", "exclude=ssn"), "has not reached them: Ka.")
+}
+
+// No sweep runs here, so a child's end that the parent never hears of would leave it waiting.
+func TestAParentHearsOfEveryChildThoughTheyShareTasks(t *testing.T) {
+	e := local(t, options{})
+	const kinds = 20
+	for i := range kinds {
+		e.For(t, fmt.Sprint("Kind", i)).Fill(1, 3, numbered)
+	}
+	e.Sync("kind=*")
+	e.Backends.Datastore.SetFaults(datastoreFaults{Latency: 2 * time.Millisecond, Aborted: 0.05, LostCommitReplies: 0.02})
+	for _, faults := range []tasks.Faults{{}, {Duplicates: 0.2, Overlaps: 0.2, LostReplies: 0.1, MaxDelay: 10 * time.Millisecond}} {
+		e.Backends.Tasks.SetFaults(faults)
+		run := e.Begin(syncKind, "kind=*")
+		e.Must(e.Backends.Tasks.WaitIdle(t.Context()))
+		want(t, "entitiesRead, which counts each child once", e.WantDone(e.GetRun(run.ID)).EntitiesRead, 3*kinds)
+	}
 }

@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/parallel"
@@ -25,37 +27,39 @@ type Family interface {
 	Conclude(parent *runstate.Run, failed []runstate.ChildRun)
 }
 
-// A Canceller ends runs.
-type Canceller interface {
+// Runs is what a Tender needs of the engine.
+type Runs interface {
+	// Wake enqueues a task that advances the run, once for each suffix.
+	Wake(ctx context.Context, run *runstate.Run, suffix string) error
 	Cancel(ctx context.Context, id string) (*runstate.Run, error)
 }
 
 // A Tender looks after the children of any parent.
 type Tender struct {
 	State *runstate.Store
-	Runs  Canceller
+	Runs  Runs
 }
 
-// Tend starts children and notes those that have ended. It reports whether the parent then waits for them.
+// Tend records the children that have ended, and starts the next ones. It reports whether the parent then waits for another task.
+//
+// It makes one pass, with one write. Further passes are tasks of their own, so that Cloud Tasks
+// deduplicates them, and the children that end together do not set many workers on the same record.
 func (t *Tender) Tend(ctx context.Context, run *runstate.Run, f Family) (waits bool, err error) {
-	indexes := active(run, f.Lanes(run))
-	children := make([]*runstate.Run, len(indexes))
-	err = parallel.Each(ctx, indexes, func(ctx context.Context, i, index int) (err error) {
-		children[i], err = t.start(ctx, run, run.Children[index], f)
-		return err
-	})
-	if err != nil {
-		return false, err
+	before, seen := progressOf(run), map[int]*runstate.Run{}
+	for range 2 { // the children that were running, and then those that take their lanes
+		if err := t.startActive(ctx, run, f, seen); err != nil {
+			return false, err
+		}
 	}
-	if !hasNews(run, indexes, children) {
+	if progressOf(run) == before && len(seen) > 0 {
 		return true, nil
 	}
 	latest, err := t.State.Modify(ctx, run.ID, func(stored *runstate.Run) error {
 		if stored.Step != run.Step {
 			return runstate.ErrOvertaken
 		}
-		for i, child := range children {
-			note(stored, &stored.Children[indexes[i]], child, f)
+		for _, index := range slices.Sorted(maps.Keys(seen)) {
+			note(stored, &stored.Children[index], seen[index], f)
 		}
 		if len(active(stored, f.Lanes(stored))) == 0 {
 			stored.Step++
@@ -70,8 +74,46 @@ func (t *Tender) Tend(ctx context.Context, run *runstate.Run, f Family) (waits b
 	if err != nil {
 		return false, err
 	}
-	*run = *latest
-	return run.Phase == runstate.Kinds && slices.Equal(indexes, active(run, f.Lanes(run))), nil
+	if *run = *latest; run.Phase != runstate.Kinds {
+		return false, nil
+	}
+	return true, t.wakeIfBehind(ctx, run, f)
+}
+
+// startActive adds to seen the runs of the active children that it lacks, and notes them in the worker's copy of the parent.
+func (t *Tender) startActive(ctx context.Context, run *runstate.Run, f Family, seen map[int]*runstate.Run) error {
+	indexes := slices.DeleteFunc(active(run, f.Lanes(run)), func(index int) bool { return seen[index] != nil })
+	children := make([]*runstate.Run, len(indexes))
+	err := parallel.Each(ctx, indexes, func(ctx context.Context, i, index int) (err error) {
+		children[i], err = t.start(ctx, run, run.Children[index], f)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for i, index := range indexes {
+		seen[index] = children[i]
+		note(run, &run.Children[index], children[i], f)
+	}
+	return nil
+}
+
+// wakeIfBehind enqueues another pass if there is work for one. A child that ended during
+// this pass cannot have done so, because its task had the same name as this one.
+func (t *Tender) wakeIfBehind(ctx context.Context, run *runstate.Run, f Family) error {
+	var behind atomic.Bool
+	err := parallel.Each(ctx, active(run, f.Lanes(run)), func(ctx context.Context, _, index int) error {
+		child, err := t.State.Run(ctx, run.Children[index].Run)
+		if problem.Is(err, problem.NotFound) || err == nil && child.State.Ended() { // it is still to be started, or to be recorded
+			behind.Store(true)
+			return nil
+		}
+		return err
+	})
+	if err != nil || !behind.Load() {
+		return err
+	}
+	return t.Runs.Wake(ctx, run, progressOf(run))
 }
 
 // start returns a child's run, starting it if need be. One that is refused comes back failed, with no ID.

@@ -37,24 +37,30 @@ func active(parent *runstate.Run, lanes int) (indexes []int) {
 	return indexes
 }
 
-// hasNews reports whether the parent's record has to change, given the runs of its active children.
-func hasNews(parent *runstate.Run, indexes []int, runs []*runstate.Run) bool {
-	for i, run := range runs {
-		if run.State.Ended() || parent.Children[indexes[i]].Run != run.ID {
-			return true
+// progressOf returns text that changes whenever a parent records the start or the end of a child.
+func progressOf(parent *runstate.Run) string {
+	var started, ended int
+	for _, child := range parent.Children {
+		if child.Run != "" {
+			started++
+		}
+		if child.State.Ended() {
+			ended++
 		}
 	}
-	return len(runs) == 0
+	return fmt.Sprintf("%d started, %d ended", started, ended)
 }
 
 // WakeSuffix returns the suffix of the task that tells a parent of a child's end.
 //
-// Children that end close together get the same suffix, so Cloud Tasks delivers one task for them all. None is
-// missed: that task finds an end to record, and whoever records one then looks at the other children again.
+// Children that end close together get the same suffix, so Cloud Tasks delivers one task for them all. None is missed,
+// because that task finds an end to record, which changes the suffix, and then looks at the other children again.
 func WakeSuffix(parent *runstate.Run, childID string) string {
-	open := slices.DeleteFunc(slices.Clone(parent.Children), func(child runstate.ChildRun) bool { return child.State.Ended() })
-	if !slices.ContainsFunc(open, func(child runstate.ChildRun) bool { return runstate.ChildID(parent.ID, child) == childID }) {
+	isUnrecorded := slices.ContainsFunc(parent.Children, func(child runstate.ChildRun) bool {
+		return !child.State.Ended() && runstate.ChildID(parent.ID, child) == childID
+	})
+	if !isUnrecorded {
 		return "after " + childID // its task may find nothing to record, so it must not use up the shared suffix
 	}
-	return fmt.Sprint("with ", len(open), " left")
+	return progressOf(parent)
 }

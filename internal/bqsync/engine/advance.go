@@ -185,9 +185,9 @@ func (e *Engine) abandon(ctx context.Context, run *runstate.Run, cause *problem.
 	return e.advance(ctx, run)
 }
 
-// wake enqueues a task that advances the run. Cloud Tasks deduplicates on run, step and suffix,
+// Wake enqueues a task that advances the run. Cloud Tasks deduplicates on run, step and suffix,
 // so pass a new suffix to force another delivery.
-func (e *Engine) wake(ctx context.Context, run *runstate.Run, suffix string) error {
+func (e *Engine) Wake(ctx context.Context, run *runstate.Run, suffix string) error {
 	return e.wakeAt(ctx, run, suffix, time.Time{})
 }
 
@@ -208,7 +208,7 @@ func (e *Engine) wakeByID(ctx context.Context, id string, suffix func(*runstate.
 	if err != nil {
 		return err
 	}
-	return e.wake(ctx, run, suffix(run))
+	return e.Wake(ctx, run, suffix(run))
 }
 
 func (e *Engine) startRanges(ctx context.Context, run *runstate.Run, indexes []int) error {

@@ -16,7 +16,7 @@ func (e *Engine) Launch(ctx context.Context, run *runstate.Run) error {
 	if run.Phase != runstate.Plan {
 		return nil
 	}
-	err := e.wake(ctx, run, "")
+	err := e.Wake(ctx, run, "")
 	if err != nil {
 		slog.WarnContext(ctx, "a run is stored but not enqueued; the sweep will start it", "run", run.ID, "error", err)
 	}
@@ -43,7 +43,7 @@ func (e *Engine) Cancel(ctx context.Context, id string) (*runstate.Run, error) {
 		return nil, err
 	}
 	if err := e.advance(ctx, run); err != nil {
-		return nil, errors.Join(err, e.wake(ctx, run, ""))
+		return nil, errors.Join(err, e.Wake(ctx, run, ""))
 	}
 	if run.State.Ended() {
 		return run, nil

@@ -84,7 +84,7 @@ func (e *Engine) follow(ctx context.Context, run *runstate.Run, r *runstate.Rang
 	case run.Ranges.ID != r.Set:
 		return nil
 	case run.Step == run.Ranges.Step+1:
-		return e.wake(ctx, run, "")
+		return e.Wake(ctx, run, "")
 	case run.Step != run.Ranges.Step:
 		return nil
 	}

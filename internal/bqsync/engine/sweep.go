@@ -70,7 +70,7 @@ func (e *Engine) sweepRun(ctx context.Context, run *runstate.Run, suffix string)
 			"The table is unchanged. Check that the queue is running and that /preflight passes, then run again."))
 	}
 	if !run.Phase.HasRanges() {
-		return 1, e.wake(ctx, run, suffix)
+		return 1, e.Wake(ctx, run, suffix)
 	}
 	for _, r := range ranges {
 		if r.Done || r.Index >= run.Ranges.Started || time.Since(r.Touched) < e.Config.StallAfter {
