@@ -5,15 +5,6 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unre
 LDFLAGS := -X github.com/kindsync/kindsync/internal/app.Version=$(VERSION)
 DYNAMODB_PACKAGES := ./internal/messaging/... ./internal/httpapi/chat ./internal/bqsync/source/dynamodb ./cmd/chat-tables
 
-# Most of the tests' time under -race would go to checking memory accesses inside these libraries, so they are compiled
-# without those checks. With intrinsics off, the detector still sees their atomic operations and reports no false races.
-# It misses a race if one of the two accesses is inside them. `make test UNCHECKED=` checks them too, as CI does.
-UNCHECKED := encoding/json regexp/... net/http/... net/url net/textproto compress/... vendor/golang.org/x/... \
-	golang.org/x/net/... google.golang.org/... cloud.google.com/... go.opentelemetry.io/... github.com/duckdb/... \
-	github.com/klauspost/... go.yaml.in/... github.com/google/btree
-RACE := -race $(foreach pattern,$(UNCHECKED),-gcflags='$(pattern)=-race=false -d=ssa/intrinsics/off') \
-	$(if $(UNCHECKED),-gcflags=reflect=-d=checkptr=0)
-
 .PHONY: help demo build test lint check-sql test-browser test-dynamodb test-upgrade test-cloud chaos model fuzz bench dist deploy
 
 help: ## List the targets
@@ -30,7 +21,7 @@ build: ## Build the programs into bin/
 
 test: ## Run the tests that need only Go and a C compiler
 	@# Many tests wait on timers, so more of them run at once than there are cores.
-	GOGC=200 go test $(RACE) -parallel $$(($$(getconf _NPROCESSORS_ONLN) + 4)) -timeout 20m ./...
+	GOGC=200 go test -race -parallel $$(($$(getconf _NPROCESSORS_ONLN) + 4)) -timeout 20m ./...
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint, go vet, gofmt and a check of go.mod
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...

@@ -84,11 +84,36 @@ func TestAParentHearsOfEveryChildThoughTheyShareTasks(t *testing.T) {
 		e.For(t, fmt.Sprint("Kind", i)).Fill(1, 3, numbered)
 	}
 	e.Sync("kind=*")
-	e.Backends.Datastore.SetFaults(datastoreFaults{Latency: 2 * time.Millisecond, Aborted: 0.05, LostCommitReplies: 0.02})
 	for _, faults := range []tasks.Faults{{}, {Duplicates: 0.2, Overlaps: 0.2, LostReplies: 0.1, MaxDelay: 10 * time.Millisecond}} {
 		e.Backends.Tasks.SetFaults(faults)
 		run := e.Begin(syncKind, "kind=*")
+		e.Backends.Datastore.SetFaults(datastoreFaults{Latency: 2 * time.Millisecond, Aborted: 0.05, LostCommitReplies: 0.02})
 		e.Must(e.Backends.Tasks.WaitIdle(t.Context()))
+		e.Backends.Datastore.SetFaults(datastoreFaults{})
 		want(t, "entitiesRead, which counts each child once", e.WantDone(e.GetRun(run.ID)).EntitiesRead, 3*kinds)
+	}
+}
+
+func TestKindsAfterMaxReadsIsUsedUpReadNothing(t *testing.T) {
+	e := local(t, options{})
+	for i := range 20 {
+		e.For(t, fmt.Sprint("Kind", i)).Fill(1, 3, numbered)
+	}
+	run := e.Try(syncKind, "kind=*", "maxReads=10")
+	wantFailed(t, run, "kinds were not synced")
+	want(t, fmt.Sprint(run.BilledReads, " reads are within a run's fixed reads of the cap"), run.BilledReads <= 12, true)
+	want(t, "the last kind's error", run.Kinds[19].Error.Message, "the kind was not read, because the kinds before it have used up maxReads=10")
+}
+
+func TestManyKindsThatEndTogetherAreAnnouncedOnce(t *testing.T) {
+	e := local(t, options{})
+	for i := range 20 {
+		e.For(t, fmt.Sprint("Kind", i)).Fill(1, 1, numbered)
+	}
+	e.Sync("kind=*", "notify="+e.AddTopic("runs"))
+	for range 3 {
+		run := e.Sync("kind=*")
+		e.Must(e.Backends.Tasks.WaitIdle(t.Context()))
+		want(t, "messages for the whole request", len(e.Messages(run.ID)), 1)
 	}
 }

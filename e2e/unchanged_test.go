@@ -187,3 +187,12 @@ func TestManySmallKindsAreSyncedTogether(t *testing.T) {
 	wantChanges(t, e.Sync("kind=*"), 0, 1, 0)
 	last.WantEqual(now)
 }
+
+func TestASyncThatChangesNoRowStillAppliesClusterBy(t *testing.T) {
+	e := local(t, options{})
+	e.Fill(1, 5, stamped)
+	e.Sync(syncModes["incremental"]...)
+	wantChanges(t, e.Sync("clusterBy=n"), 0, 0, 0)
+	want(t, "clustering", fmt.Sprint(e.Metadata().Clustering.Fields), "[n]")
+	want(t, "entities read by the next sync", e.Sync().EntitiesRead, 0)
+}

@@ -95,6 +95,9 @@ func (g *Gate) Estimate(ctx context.Context, request plan.Request) (*Estimate, e
 	}
 	e.Entities, e.BilledReads, e.BigQueryBytes, e.Dollars = m.Entities, used.BilledReads, used.BigQueryBytes, used.Dollars()
 	e.Assumptions = append(e.Assumptions, assumptions...)
+	if p.TakesFingerprint() && m.Entities < plan.HeadEntities {
+		e.Assumptions = append(e.Assumptions, "Each sync finds a change. A sync of a kind this small costs nothing in BigQuery when it finds none.")
+	}
 	e.OfRules = p.Unmatched(e.Matches, "a sample of the kind")
 	for _, w := range profile.Withheld() {
 		e.OfRules = append(e.OfRules, fmt.Sprintf("In a sample, a value of property %.400q is withheld because %s.", w.Path, w.Reason))

@@ -29,6 +29,8 @@ type Family interface {
 
 // Runs is what a Tender needs of the engine.
 type Runs interface {
+	// Launch enqueues the first task of a run that is ready for it. Repeating that does nothing.
+	Launch(ctx context.Context, run *runstate.Run) error
 	// Wake enqueues a task that advances the run, once for each suffix.
 	Wake(ctx context.Context, run *runstate.Run, suffix string) error
 	Cancel(ctx context.Context, id string) (*runstate.Run, error)
@@ -120,6 +122,9 @@ func (t *Tender) wakeIfBehind(ctx context.Context, run *runstate.Run, f Family) 
 func (t *Tender) start(ctx context.Context, parent *runstate.Run, child runstate.ChildRun, f Family) (*runstate.Run, error) {
 	id := runstate.ChildID(parent.ID, child)
 	run, err := t.State.Run(ctx, id)
+	if err == nil && child.Run == "" {
+		return run, t.Runs.Launch(ctx, run) // the worker that stored it may have failed before it enqueued it
+	}
 	if !problem.Is(err, problem.NotFound) {
 		return run, err
 	}

@@ -51,16 +51,13 @@ func progressOf(parent *runstate.Run) string {
 	return fmt.Sprintf("%d started, %d ended", started, ended)
 }
 
-// WakeSuffix returns the suffix of the task that tells a parent of a child's end.
+// WakeSuffix returns the suffix of the task that tells a parent of a child's end, or false if no task is needed.
 //
 // Children that end close together get the same suffix, so Cloud Tasks delivers one task for them all. None is missed,
 // because that task finds an end to record, which changes the suffix, and then looks at the other children again.
-func WakeSuffix(parent *runstate.Run, childID string) string {
-	isUnrecorded := slices.ContainsFunc(parent.Children, func(child runstate.ChildRun) bool {
-		return !child.State.Ended() && runstate.ChildID(parent.ID, child) == childID
+// For the same reason, a child needs no task before its start is recorded.
+func WakeSuffix(parent *runstate.Run, childID string) (suffix string, needed bool) {
+	return progressOf(parent), slices.ContainsFunc(parent.Children, func(child runstate.ChildRun) bool {
+		return child.Run == childID && !child.State.Ended()
 	})
-	if !isUnrecorded {
-		return "after " + childID // its task may find nothing to record, so it must not use up the shared suffix
-	}
-	return progressOf(parent)
 }

@@ -45,18 +45,19 @@ func TestActive(t *testing.T) {
 	}
 }
 
-func TestOnlyUnrecordedEndsShareATask(t *testing.T) {
+func TestOnlyUnrecordedEndsWakeAParent(t *testing.T) {
 	parent := parentOf(".sss", 16)
-	suffix := func(child int) string { return WakeSuffix(parent, runstate.ChildID(parent.ID, parent.Children[child])) }
-	shared := suffix(1)
-	if suffix(2) != shared {
-		t.Errorf("two children that end together have suffixes %q and %q", shared, suffix(2))
+	for i, id := range []string{"recorded", "first", "second"} {
+		parent.Children[i].Run = id
 	}
-	if suffix(0) == shared {
-		t.Error("a child whose end is recorded uses up the shared suffix")
+	for id, want := range map[string]bool{"recorded": false, "first": true, "second": true, "not known to have started": false} {
+		if _, needed := WakeSuffix(parent, id); needed != want {
+			t.Errorf("child %q: needed is %v, want %v", id, needed, want)
+		}
 	}
+	before, _ := WakeSuffix(parent, "second")
 	parent.Children[1].State = runstate.Done
-	if suffix(2) == shared {
+	if after, _ := WakeSuffix(parent, "second"); after == before {
 		t.Error("a child that ends later gets a suffix that Cloud Tasks has already seen")
 	}
 }

@@ -114,7 +114,7 @@ func (p *proposal) report(estimates []*admit.Estimate) *Report {
 	warn(len(retired) > 0, "These tables are no longer synced, and keep the rows that they have: %.1000s.", strings.Join(retired, ", "))
 	stranded := p.retiredWithRestrictedValues()
 	warn(len(stranded) > 0, "These tables are not synced, so they keep values that the file restricts. Drop them, or list them under kinds for one sync: %.1000s.", strings.Join(stranded, ", "))
-	warn(len(unscheduled) > 0, "These tables have no every setting, so the file's changes apply to them only when you sync them: %.1000s.", strings.Join(unscheduled, ", "))
+	warn(len(unscheduled) > 0, "These tables have no every setting, so no schedule will apply the file's changes to them. Only a sync that you start does: %.1000s.", strings.Join(unscheduled, ", "))
 	warn(tooOften, "Syncs start when /sweep is called, which a deployment does every 5 minutes. For a shorter every, make the Cloud Scheduler job run more often.")
 	r.Warnings = append(r.Warnings, plan.Plan{Watched: p.file.Defaults.Spec().Matchable()}.Unmatched(matches, "a sample of each kind")...)
 	return r

@@ -35,7 +35,7 @@ func (e *Engine) Work(ctx context.Context, task queue.Task, retries int) error {
 	err := e.dispatch(workCtx, task)
 	if err != nil && task.Run != "" && task.RangeSet == "" && workCtx.Err() != nil && ctx.Err() == nil {
 		// A long BigQuery job is not a failure, so a new task waits for it instead of this one using up its attempts.
-		err = e.wakeByID(ctx, task.Run, func(*runstate.Run) string { return "after " + time.Now().Truncate(workTime).UTC().String() })
+		err = e.wakeByID(ctx, task.Run, "after "+time.Now().Truncate(workTime).UTC().String())
 	}
 	if err == nil {
 		e.metrics.tasks.WithLabelValues("done").Inc()
@@ -200,15 +200,21 @@ func (e *Engine) wakeAt(ctx context.Context, run *runstate.Run, suffix string, d
 	return err
 }
 
-func (e *Engine) wakeByID(ctx context.Context, id string, suffix func(*runstate.Run) string) error {
-	run, err := e.State.Run(ctx, id)
-	if problem.From(err) != nil || err == nil && run.Phase == runstate.Over {
-		return nil
-	}
-	if err != nil {
+func (e *Engine) wakeByID(ctx context.Context, id, suffix string) error {
+	run, err := e.unfinished(ctx, id)
+	if run == nil {
 		return err
 	}
-	return e.Wake(ctx, run, suffix(run))
+	return e.Wake(ctx, run, suffix)
+}
+
+// unfinished returns a run, or nil if it has ended or is gone.
+func (e *Engine) unfinished(ctx context.Context, id string) (*runstate.Run, error) {
+	run, err := e.State.Run(ctx, id)
+	if problem.From(err) != nil || err == nil && run.Phase == runstate.Over {
+		return nil, nil
+	}
+	return run, err
 }
 
 func (e *Engine) startRanges(ctx context.Context, run *runstate.Run, indexes []int) error {

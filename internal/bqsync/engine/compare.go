@@ -73,10 +73,16 @@ func (e *Engine) listKeys(ctx context.Context, run *runstate.Run, subject string
 	return &runstate.KeyQuery{Job: result.JobID, Count: count}, err
 }
 
-// succeedWithoutDifferences ends a run whose comparison has left it nothing to copy. It may still turn history off.
+// succeedWithoutDifferences ends a run whose comparison has left it nothing to copy. It may still turn history off, or change the clustering.
 func (e *Engine) succeedWithoutDifferences(ctx context.Context, run *runstate.Run, d *publish.Destination) error {
 	if err := e.recountVersions(ctx, run, d); err != nil {
 		return err
+	}
+	if d.Target.Exists {
+		warnings, err := d.Recluster(ctx, run.Plan, func(ctx context.Context) error { return e.stillCurrent(ctx, run) })
+		if run.Warn(warnings...); err != nil {
+			return err
+		}
 	}
 	return e.succeedUnchanged(ctx, run)
 }

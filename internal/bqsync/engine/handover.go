@@ -15,14 +15,9 @@ func (e *Engine) handOver(ctx context.Context, run *runstate.Run) error {
 			if run.Next == "" {
 				return nil
 			}
-			return e.wakeByID(ctx, run.Next, func(*runstate.Run) string { return "" })
+			return e.wakeByID(ctx, run.Next, "")
 		},
-		func() error {
-			if run.Request.Parent == "" {
-				return nil
-			}
-			return e.wakeByID(ctx, run.Request.Parent, func(parent *runstate.Run) string { return children.WakeSuffix(parent, run.ID) })
-		},
+		func() error { return e.wakeParent(ctx, run) },
 		func() error {
 			if run.State != runstate.Done || !run.Plan.FlushesAfter {
 				return nil
@@ -32,4 +27,18 @@ func (e *Engine) handOver(ctx context.Context, run *runstate.Run) error {
 		func() error { return e.Schedules.Continue(ctx, run.Then) },
 		func() error { return e.Notices.Announce(ctx, run) },
 	)
+}
+
+func (e *Engine) wakeParent(ctx context.Context, child *runstate.Run) error {
+	if child.Request.Parent == "" {
+		return nil
+	}
+	parent, err := e.unfinished(ctx, child.Request.Parent)
+	if parent == nil {
+		return err
+	}
+	if suffix, needed := children.WakeSuffix(parent, child.ID); needed {
+		return e.Wake(ctx, parent, suffix)
+	}
+	return nil
 }

@@ -25,6 +25,10 @@ func Check(in Input) error {
 	if !in.Dataset.Under(r.File).Covers(in.Table.Ref, in.Table.Source) {
 		return in.Dataset.Refuse(fmt.Sprintf("%s %.200s for %.200s", noTableInFile, in.Table.Ref.Table, in.Table.Source))
 	}
+	if left := r.Share.MaxReads; r.Compare == nil && left != nil && *left == 0 {
+		return problem.New(problem.OverLimit, fmt.Sprintf("the kind was not read, because the kinds before it have used up maxReads=%d", *r.MaxReads),
+			"The table is unchanged. Take the figure from dryRun=true, and raise maxReads to it.")
+	}
 	if r.Child || r.File != nil {
 		return nil // its settings were checked with the parent request, or with the file
 	}

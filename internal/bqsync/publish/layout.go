@@ -167,6 +167,18 @@ func (d *Destination) Create(ctx context.Context, p plan.Plan, columns *schema.S
 	return found.Adopt(ctx)
 }
 
+// Recluster applies clusterBy for a run that has no rows to publish, and returns warnings.
+func (d *Destination) Recluster(ctx context.Context, p plan.Plan, stillWanted func(context.Context) error) ([]string, error) {
+	clustering, warnings := d.clusteringFor(p.Settings, d.Columns, d.Metadata.Schema)
+	if !p.Publishes || len(clustering) == 0 || slices.Equal(clustering, warehouse.ClusteringOf(d.Metadata)) {
+		return nil, nil
+	}
+	if err := stillWanted(ctx); err != nil {
+		return nil, err
+	}
+	return warnings, d.alter(ctx, warehouse.Alteration{Owner: d.stored.Source.ID(), Clustering: clustering})
+}
+
 // clusteringFor returns the clustering that the table should change to, or nil to leave it.
 func (d *Destination) clusteringFor(settings table.Values, columns *schema.Schema, wanted bigquery.Schema) (clustering, warnings []string) {
 	if settings.PartitionBy != "" && d.Metadata.TimePartitioning == nil {

@@ -37,7 +37,7 @@ func (r *Run) AllWarnings() []string {
 	warnings = append(warnings, describe(report.Overflows, "overflow", "is in __overflow__")...)
 	// Every run lists these, but only the one that makes their columns warns: some users want the text as it is.
 	if len(report.HoldsJSON) > 0 && len(r.Changes.AddedColumns) > 0 {
-		warnings = append(warnings, fmt.Sprintf("Properties %.1000q hold JSON or serialized entities. To query inside them, sync with json=%.2000s",
+		warnings = append(warnings, fmt.Sprintf("Properties %.1000q hold JSON or serialized entities. To query inside them, add the setting json=%.2000s",
 			report.HoldsJSON, r.JSONPattern()))
 	}
 	return warnings
