@@ -87,14 +87,14 @@ func (r *Records) wantSettings(ref bqname.Ref) []wanted {
 	return append(wantDataset(ref, &r.Dataset), own)
 }
 
-func (r *Records) wantAll(ref bqname.Ref) []wanted {
+func (r *Records) wantColumns(ref bqname.Ref) wanted {
 	r.Columns = nil
-	return append(r.wantSettings(ref), wantThen(keyOf(schemaKind, ref), func(c *columnsRecord) { r.Columns = c.Schema }))
+	return wantThen(keyOf(schemaKind, ref), func(c *columnsRecord) { r.Columns = c.Schema })
 }
 
 // Records returns what is stored about a table.
 func (s *Store) Records(ctx context.Context, ref bqname.Ref) (r Records, err error) {
-	err = s.get(ctx, r.wantAll(ref)...)
+	err = s.get(ctx, append(r.wantSettings(ref), r.wantColumns(ref))...)
 	return r, err
 }
 

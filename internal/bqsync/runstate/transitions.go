@@ -8,6 +8,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/stamp"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/parallel"
 )
 
 // Accept stores a run and its request's restrictions together, and puts the run in
@@ -96,14 +97,33 @@ func expect(tx transaction, run *Run, others ...wanted) error {
 	return nil
 }
 
+// expectWithoutDatasetLock is expect for a run's settings, but it reads the dataset's record outside the transaction.
+// The runs of all the dataset's tables share that record, and could otherwise have to take turns.
+func (s *Store) expectWithoutDatasetLock(ctx context.Context, tx transaction, run *Run, r *Records, others ...wanted) error {
+	var outside Records
+	err := parallel.Do(
+		func() error { return expect(tx, run, append(others, wantTable(run.Request.Table, &r.Table))...) },
+		func() (err error) { outside, err = s.Settings(ctx, run.Request.Table); return err },
+	)
+	r.Dataset = outside.Dataset
+	return err
+}
+
 // Start marks the run as running, after which an identical request gets a run of its own. It lets
 // prepare change the run and its table, and returns the records as they then are.
 func (s *Store) Start(ctx context.Context, run *Run, prepare func(*Records)) (r Records, err error) {
 	if run.State == Queued {
 		run.State, run.Started = Running, time.Now().UTC()
 	}
-	err = s.update(ctx, func(tx transaction) error {
-		if err := expect(tx, run, append(r.wantAll(run.Request.Table), wantLease(run.Source, &r.Lease))...); err != nil {
+	err = s.update(ctx, func(tx transaction) (err error) {
+		others := []wanted{r.wantColumns(run.Request.Table), wantLease(run.Source, &r.Lease)}
+		if run.Request.Child {
+			// The lock keeps a run from planning with older settings than a request that has joined it saw. No request joins a child.
+			err = s.expectWithoutDatasetLock(ctx, tx, run, &r, others...)
+		} else {
+			err = expect(tx, run, append(others, r.wantSettings(run.Request.Table)...)...)
+		}
+		if err != nil {
 			return err
 		}
 		if prepare(&r); !r.HasTable() {
@@ -194,11 +214,12 @@ func (s *Store) Finish(ctx context.Context, run *Run, columns *schema.Schema, no
 	})
 }
 
-// FinishIf is Finish for a run that has changed nothing. note sees the settings as they are at that moment, and may refuse them.
+// FinishIf is Finish for a run that has changed nothing. note sees the latest settings, and may refuse them.
 func (s *Store) FinishIf(ctx context.Context, run *Run, note func(*Records) error) error {
 	return s.finish(ctx, run, func(tx transaction, ended *Run) ([]record, error) {
 		var r Records
-		if err := expect(tx, run, r.wantSettings(run.Request.Table)...); err != nil {
+		// Nothing is published, so a restriction that arrives just after this read has missed nothing.
+		if err := s.expectWithoutDatasetLock(ctx, tx, run, &r); err != nil {
 			return nil, err
 		}
 		if err := note(&r); err != nil {
