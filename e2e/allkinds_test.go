@@ -73,7 +73,7 @@ func TestARestrictionOfEveryKindNamesTheTablesThatItLeavesOut(t *testing.T) {
 	e.For(t, "a").Set(1, props{"ssn": 1})
 	e.For(t, "b").Set(1, props{"ssn": 1})
 	e.Sync("kind=*")
-	wantWarning(t, e.Sync("kind=*", "excludeKinds=Ka", "exclude=ssn"), "has not reached them: Ka.")
+	wantWarning(t, e.Sync("kind=*", "excludeKinds=Ka", "exclude=ssn"), "has not reached 1 table whose kind is left out: Ka.")
 }
 
 // No sweep runs here, so a child's end that the parent never hears of would leave it waiting.

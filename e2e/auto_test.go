@@ -171,7 +171,7 @@ func TestEveryLaterReadChecksTheChosenField(t *testing.T) {
 	a.WantEqual(now)
 
 	a = begin("Full")
-	wantWarning(t, a.Sync("mode=full"), `1 entities were written without a change to "updated"`)
+	wantWarning(t, a.Sync("mode=full"), `1 entity was written without a change to "updated"`)
 	want(t, "mode", a.Sync().Mode, "full")
 	want(t, "chosen after a reset", a.Sync("reset=updatedField", "updatedField=auto").UpdatedField, "updated")
 

@@ -226,7 +226,7 @@ func TestComparingSeparatesRealDifferencesFromExpectedOnes(t *testing.T) {
 	want(t, "use of Datastore for entities", run.EntitiesRead, 0)
 	want(t, "differences", differences(run), "missing 2, extra 2, stale 3 map[changedSinceExport:3 cutAt64KB:1 undetermined:1 unexplained:2]; "+
 		"n map[changedSinceExport:1 unexplained:1]; note map[cutAt64KB:1]")
-	wantWarning(t, run, `1 rows of the loaded table are in namespaces that the synced table does not follow, such as "other"`)
+	wantWarning(t, run, `1 row of the loaded table, from namespaces that the synced table does not follow, such as "other"`)
 	want(t, "rows of other namespaces", compare(e, "with=loaded", "namespace=*").Causes["namespaceNotFollowed"], 1)
 	want(t, "samples", samples(run), `extra ["K",5] unexplained
 extra ["K",8] changedSinceExport
@@ -260,7 +260,7 @@ func TestEveryKindGetsAViewAndAComparison(t *testing.T) {
 	unsynced.Fill(1, 4, numbered)
 	loadExport(unsynced, e.Project)
 	run := compare(e, "kind=*")
-	wantWarning(t, run, "were not compared: Kc")
+	wantWarning(t, run, "no loaded table of the same name: Kc")
 	wantWarning(t, run, "missing: Kd")
 	want(t, "differences", differences(run), "missing 4, extra 0, stale 1 map[undetermined:4 unexplained:1]")
 	e.Post(compareRoute, "kind=*", "dryRun=true").Want(http.StatusOK)

@@ -78,7 +78,7 @@ func TestEntitiesWithoutAUsableStampAreReadEveryTime(t *testing.T) {
 	e.Sync("mode=incremental", "updatedField=at")
 	write(2)
 	run := e.Sync()
-	wantWarning(t, run, "2 entities lack")
+	wantWarning(t, run, "missing or unindexed in 2 entities")
 	want(t, "entitiesRead", run.EntitiesRead, 4)
 	e.WantEqual(now)
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -98,7 +99,7 @@ func TestInstalledOutsideTheCheckout(t *testing.T) {
 func TestTheClientImportsNothingOfTheService(t *testing.T) {
 	t.Parallel()
 	for path := range strings.FieldsSeq(goCommand(t, ".", nil, "list", "-deps", ".")) {
-		if name, ours := strings.CutPrefix(path, module+"/internal/"); ours && name != "apiclient" && name != "cli" && name != "cli/report" {
+		if name, ours := strings.CutPrefix(path, module+"/internal/"); ours && !slices.Contains([]string{"apiclient", "cli", "cli/report", "plural"}, name) {
 			t.Errorf("it imports %s", path)
 		}
 	}

@@ -44,7 +44,7 @@ func TestFlagsReachTheService(t *testing.T) {
 	s.orders.Delete(s.orders.Key(1))
 	s.kindsync("sync", "Order", "--max-deletes", "0").want(cli.Failed, `maxDeletes`)
 	s.kindsync("sync", "Order").want(cli.OK, `1 deleted`)
-	s.kindsync("sync", "Order", "--rebuild").want(cli.Refused, `discardKept`)
+	s.kindsync("sync", "Order", "--rebuild").want(cli.Refused, `--discard-kept=1`)
 	s.kindsync("sync", "Order", "--rebuild", "--discard-kept", "1").want(cli.OK)
 	s.kindsync("sync", "Order", "--namespace", "nowhere").want(cli.Refused, `nowhere`)
 	s.kindsync("sync", "Order", "--dataset", "other").want(cli.OK, `sandbox:other.Order: done`)

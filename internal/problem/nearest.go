@@ -2,6 +2,7 @@ package problem
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,13 +14,37 @@ const longestCompared = 100
 
 // Nearest returns up to n of the candidates, those most like name first.
 func Nearest(name string, candidates []string, n int) []string {
-	fold := func(s string) string { return strings.ToLower(s[:min(len(s), longestCompared)]) }
-	distance := make(map[string]int, len(candidates))
+	distances := make(map[string]int, len(candidates))
 	for _, candidate := range candidates {
-		distance[candidate] = levenshtein.ComputeDistance(fold(name), fold(candidate))
+		distances[candidate] = distance(name, candidate)
 	}
 	sorted := slices.SortedStableFunc(slices.Values(candidates), func(a, b string) int {
-		return cmp.Compare(distance[a], distance[b])
+		return cmp.Compare(distances[a], distances[b])
 	})
 	return sorted[:min(n, len(sorted))]
+}
+
+// Within returns the nearest candidate if at most that many edits turn name into it, and otherwise "".
+func Within(edits int, name string, candidates []string) string {
+	for _, nearest := range Nearest(name, candidates, 1) {
+		if distance(name, nearest) <= edits {
+			return nearest
+		}
+	}
+	return ""
+}
+
+// DidYouMean returns a question to end a message about an unknown name with, or "" if no candidate is like the name.
+func DidYouMean(name string, candidates []string) string {
+	// Two swapped letters are two edits, which is half of a short name.
+	edits := min(len(name)/2, max(2, len(name)/3), longestCompared/3)
+	if meant := Within(edits, name, candidates); meant != "" {
+		return fmt.Sprintf("; did you mean %.200q?", meant)
+	}
+	return ""
+}
+
+func distance(a, b string) int {
+	fold := func(s string) string { return strings.ToLower(s[:min(len(s), longestCompared)]) }
+	return levenshtein.ComputeDistance(fold(a), fold(b))
 }

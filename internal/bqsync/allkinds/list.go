@@ -14,6 +14,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/sample"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/kv"
+	"github.com/kindsync/kindsync/internal/plural"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -95,7 +96,7 @@ func warnOfOtherNamespaces(ctx context.Context, d *admit.Dataset) []string {
 	case others == 1:
 		return []string{plan.OtherNamespacesWarning("the database has another")}
 	case others > 1:
-		return []string{plan.OtherNamespacesWarning(fmt.Sprintf("the database has %d others", others))}
+		return []string{plan.OtherNamespacesWarning("the database has " + plural.Of(others, "other"))}
 	}
 	return nil
 }
@@ -136,15 +137,15 @@ func Choose(d *admit.Dataset, found []string, holdsKV bool) (l Listing, err erro
 		}
 	}
 	if len(l.Unsynced) > 0 {
-		l.Warnings = append(l.Warnings, fmt.Sprintf("%d kinds have no synced table in the dataset, so all their entities are missing: %.2000s. "+
-			"Sync them, or name them in excludeKinds.", len(l.Unsynced), strings.Join(l.Unsynced, ", ")))
+		l.Warnings = append(l.Warnings, fmt.Sprintf("%s no synced table in the dataset, so every entity counts as missing: %.2000s. "+
+			"Sync each such kind, or name it in excludeKinds.", plural.Phrase(len(l.Unsynced), "kind has", "kinds have"), strings.Join(l.Unsynced, ", ")))
 	} else if len(l.Children) == 0 {
 		l.Warnings = append(l.Warnings, "No kind was found. Check namespace, database and excludeKinds.")
 	}
 	if given := d.Request.Change().Values; d.Plan.Publishes && len(given.Exclude)+len(given.Include)+len(given.Hash) > 0 {
 		if left := slices.DeleteFunc(slices.Clone(l.Excluded), func(kind string) bool { return !isFollowed(d, kind) }); len(left) > 0 {
-			l.Warnings = append(l.Warnings, fmt.Sprintf("The tables of %d kinds are left out, so a new restriction has not reached them: %.2000s. "+
-				"Sync each by name to apply it.", len(left), strings.Join(left, ", ")))
+			l.Warnings = append(l.Warnings, fmt.Sprintf("A new restriction has not reached %s left out: %.2000s. "+
+				"Sync each by name to apply it.", plural.Phrase(len(left), "table whose kind is", "tables whose kinds are"), strings.Join(left, ", ")))
 		}
 	}
 	slices.Sort(matched)

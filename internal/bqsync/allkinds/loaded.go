@@ -10,6 +10,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/bqname"
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 // listLoaded is List for a comparison, in which the loaded tables say which kinds there are.
@@ -31,7 +32,7 @@ func (c *Coordinator) listLoaded(ctx context.Context, d *admit.Dataset) (Listing
 		return isSkipped
 	})
 	if len(skipped) > 0 {
-		l.Warnings = append(l.Warnings, fmt.Sprintf("%d kinds have no loaded table of their name, and were not compared: %.2000s.", len(skipped), strings.Join(skipped, ", ")))
+		l.Warnings = append(l.Warnings, fmt.Sprintf("The comparison left out %s for which there is no loaded table of the same name: %.2000s.", plural.Of(len(skipped), "kind"), strings.Join(skipped, ", ")))
 	}
 	return l, err
 }

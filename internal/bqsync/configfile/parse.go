@@ -258,5 +258,5 @@ func unknown(key *yaml.Node, where string, known []string) error {
 	case slices.ContainsFunc(kindSettings, is) || slices.Contains(kindNames, name):
 		return invalid(key, remedy, "%q does not go %s, but under a kind", name, where)
 	}
-	return invalid(key, remedy, "unknown name %.100q %s; did you mean %q?", name, where, problem.Nearest(name, known, 1)[0])
+	return invalid(key, remedy, "unknown name %.100q %s%s", name, where, problem.DidYouMean(name, known))
 }

@@ -3,9 +3,6 @@ package configure
 import (
 	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/kindsync/kindsync/internal/bqsync/configfile"
 	"github.com/kindsync/kindsync/internal/problem"
@@ -46,10 +43,5 @@ func misspellings(doc *configfile.Document, empty []configfile.Kind, excluded, f
 
 // typoOf returns the kind that has nearly that name, or "".
 func typoOf(name string, kinds []string) string {
-	for _, nearest := range problem.Nearest(name, kinds, 1) {
-		if levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(nearest)) <= max(1, len(name)/3) {
-			return nearest
-		}
-	}
-	return ""
+	return problem.Within(max(1, len(name)/3), name, kinds)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/price"
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/plural"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -134,7 +135,7 @@ func (p *proposal) risksOf(name string, e *admit.Estimate) []risk {
 		risks = append(risks, risk{what: fmt.Sprintf("%d of the rows that deletes: keep holds would be removed or lose values, and cannot be read again", e.Harm.Kept), discards: true})
 	}
 	if e.Harm.Versions > 0 {
-		risks = append(risks, risk{what: fmt.Sprintf("%d past versions would be removed or lose values, and cannot be read again", e.Harm.Versions), discards: true})
+		risks = append(risks, risk{what: plural.Of(e.Harm.Versions, "past version") + " would be removed or lose values, and cannot be read again", discards: true})
 	}
 	return risks
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 // A risk is a change that publishes more or destroys rows.
@@ -148,7 +149,7 @@ func (l *riskList) sentences() []string {
 		case all[0] == theDataset:
 			whose = theDataset
 		case len(all) > named:
-			whose += fmt.Sprintf(" and %d more tables", len(all)-named)
+			whose += " and " + plural.Of(len(all)-named, "more table")
 		}
 		sentences = append(sentences, fmt.Sprintf("In %s, %s.", whose, what))
 	}

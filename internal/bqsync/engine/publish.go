@@ -11,6 +11,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 // prepare readies the table, and stores the jobs that will publish the run. From then on the run cannot be cancelled.
@@ -109,9 +110,9 @@ func (e *Engine) publish(ctx context.Context, run *runstate.Run) error {
 			changes.Inserted, changes.Updated, changes.Deleted = result.Inserted, result.Updated-marked, changes.Deleted+result.Deleted+marked
 		case job.Role == warehouse.Purges:
 			changes.Deleted = result.Deleted - result.Inserted
-			run.Warn(fmt.Sprintf("The run removed %d rows that repeated a key or had none. Something other than Kindsync has written to the table.", changes.Deleted))
+			run.Warn(fmt.Sprintf("The run removed %s that repeated a key or had none. Something other than Kindsync has written to the table.", plural.Of(changes.Deleted, "row")))
 		case job.Role == warehouse.Rescues && result.Updated > 0:
-			run.Warn(fmt.Sprintf("%d kept rows have an integer that a FLOAT column would round, so it is in __overflow__.", result.Updated))
+			run.Warn(fmt.Sprintf("%s an integer that a FLOAT column would round, so it is in __overflow__.", plural.Phrase(result.Updated, "kept row has", "kept rows have")))
 		}
 	}
 	// Every worker that gets here has seen the same jobs succeed, so there is no need to commit before cleaning up.

@@ -16,6 +16,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 const (
@@ -76,8 +77,8 @@ func (c *Comparison) Findings(counts []exportshape.Count) *runstate.Findings {
 	for _, count := range counts {
 		cause := exportshape.Cause(count.Cause).String()
 		if exportshape.Cause(count.Cause) == exportshape.Unfollowed {
-			c.Warnings = append(c.Warnings, fmt.Sprintf("%d rows of the loaded table are in namespaces that the synced table does not follow, such as %q, "+
-				"so its view lacks them. Sync with namespace=* to add them.", count.Rows, count.Samples[0].Namespace))
+			c.Warnings = append(c.Warnings, fmt.Sprintf("The view lacks %s of the loaded table, from namespaces that the synced table does not follow, such as %q. "+
+				"Sync with namespace=* to add those namespaces.", plural.Of(count.Rows, "row"), count.Samples[0].Namespace))
 			if !c.query.Namespaces.AllNamespaces {
 				continue
 			}
@@ -98,7 +99,7 @@ func (c *Comparison) Findings(counts []exportshape.Count) *runstate.Findings {
 	}
 	slices.SortStableFunc(found.Columns, func(a, b runstate.ColumnFindings) int { return worst[b.Column] - worst[a.Column] })
 	if more := len(found.Columns) - shownColumns; more > 0 {
-		found.Columns, found.NotChecked = found.Columns[:shownColumns], append(found.NotChecked, fmt.Sprintf("%d more columns differ, and are not listed.", more))
+		found.Columns, found.NotChecked = found.Columns[:shownColumns], append(found.NotChecked, plural.Phrase(more, "more column differs, and is", "more columns differ, and are")+" not listed.")
 	}
 	found.ChangedSince, found.Undetermined = found.Causes[exportshape.Changed.String()], found.Causes[exportshape.Undetermined.String()]
 	found.Damaged = found.Causes[exportshape.Unexplained.String()]
@@ -120,7 +121,7 @@ func samplesOf(count exportshape.Count) (samples []runstate.Finding) {
 func (c *Comparison) notChecked() []string {
 	gaps := []string{"The differences between 2 and 2.0, between a string and Text, and between a null record and a record of nulls. The app field of keys, and the __error__ column."}
 	if extra := c.query.Uncompared(); len(extra) > 0 {
-		gaps = append(gaps, fmt.Sprintf("%d properties that the loaded table has no column for: %.1000s.", len(extra), strings.Join(extra, ", ")))
+		gaps = append(gaps, fmt.Sprintf("%s that the loaded table has no column for: %.1000s.", plural.Of(len(extra), "property"), strings.Join(extra, ", ")))
 	}
 	if followed := c.query.Followed; !c.query.Namespaces.AllNamespaces && (followed.AllNamespaces || len(followed.Namespaces) > len(c.query.Namespaces.Namespaces)) {
 		gaps = append(gaps, "The table's other namespaces.")

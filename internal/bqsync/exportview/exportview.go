@@ -17,6 +17,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
 	"github.com/kindsync/kindsync/internal/config"
+	"github.com/kindsync/kindsync/internal/plural"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -131,8 +132,8 @@ func (v viewState) warnings(query exportshape.View) []string {
 	case v.like == nil && v.loaded != bqname.Ref{}:
 		return []string{fmt.Sprintf("There is no table %s that was loaded from an export, so view %s takes its columns from the synced table.", v.loaded, v.view)}
 	case len(query.Unfilled) > 0:
-		return []string{fmt.Sprintf("%d columns of view %s are NULL, because no published property has their name and type: %.1000s.",
-			len(query.Unfilled), v.view, strings.Join(query.Unfilled, ", "))}
+		return []string{fmt.Sprintf("In view %s, %s NULL, because no published property has the same name and type: %.1000s.",
+			v.view, plural.Phrase(len(query.Unfilled), "column is", "columns are"), strings.Join(query.Unfilled, ", "))}
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/source"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/plural"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -189,7 +190,7 @@ func (p Plan) Unmatched(matches schema.Matches, where string) (warnings []string
 			warnings = append(warnings, fmt.Sprintf("The %s pattern %.200q matched no property of %s. Check its spelling.", parameter, alternative, where))
 		}
 		if more := len(unmatched) - listed; more > 0 {
-			warnings = append(warnings, fmt.Sprintf("%d more %s patterns matched nothing.", more, parameter))
+			warnings = append(warnings, fmt.Sprintf("%s matched nothing.", plural.Of(more, "more "+parameter+" pattern")))
 		}
 	}
 	matched := matches.Lists()

@@ -11,6 +11,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/source"
 	"github.com/kindsync/kindsync/internal/bqsync/stamp"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/plural"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -199,13 +200,13 @@ func (p Plan) CheckDeletes(rows int64) error {
 		return nil
 	case p.LiveLimit != nil:
 		return problem.New(problem.OverLimit,
-			fmt.Sprintf("flushes have stopped: the next would delete %d rows, and with the %d deleted since the last whole sync, that exceeds the limit of %d, which comes from maxLiveDeletes or else the last maxDeletes",
-				rows, *p.LiveLimit-*limit, *p.LiveLimit),
+			fmt.Sprintf("flushes have stopped: the next would delete %s, and with the %d deleted since the last whole sync, that exceeds the limit of %d, which comes from maxLiveDeletes or else the last maxDeletes",
+				plural.Of(rows, "row"), *p.LiveLimit-*limit, *p.LiveLimit),
 			"The table is unchanged. If the entities were deleted on purpose, sync the kind with a maxDeletes that allows it, or raise maxLiveDeletes.")
 	}
 	remedy := "The table is unchanged. If the entities were deleted on purpose, raise maxDeletes."
 	if p.CapsAreFiled {
 		remedy = "The table is unchanged. If the entities were deleted on purpose, sync the kind yourself: the file's maxDeletes does not apply to such a request."
 	}
-	return problem.New(problem.OverLimit, fmt.Sprintf("the run would delete %d rows, more than maxDeletes=%d", rows, *p.Caps.MaxDeletes), remedy)
+	return problem.New(problem.OverLimit, fmt.Sprintf("the run would delete %s, more than maxDeletes=%d", plural.Of(rows, "row"), *p.Caps.MaxDeletes), remedy)
 }

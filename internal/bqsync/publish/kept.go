@@ -11,6 +11,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 // inspectedValues is the most values of kept rows that are inspected. Beyond it, every value that could contain a restricted property is
@@ -93,6 +94,6 @@ func (d *Destination) warnOfSpared(ctx context.Context, rows warehouse.RowSet, p
 	if n == 0 {
 		return nil, err
 	}
-	return []string{fmt.Sprintf("%d kept rows still hold excluded values, because the release that accepted those exclude patterns did not apply them to kept rows. "+
-		"To clear those values, sync the kind with discardKept=%[1]d.", n)}, err
+	return []string{fmt.Sprintf("%s excluded values, because the release that accepted those exclude patterns did not apply them to kept rows. "+
+		"To clear those values, sync the kind with discardKept=%d.", plural.Phrase(n, "kept row still holds", "kept rows still hold"), n)}, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/pattern"
 	"github.com/kindsync/kindsync/internal/bqsync/redact"
 	"github.com/kindsync/kindsync/internal/bqsync/rowenc"
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 // warnedProperties bounds the warnings about overflow, and about what is withheld. The run's lists have the rest.
@@ -22,7 +23,7 @@ func (r *Run) AllWarnings() []string {
 		warnings = append(warnings, "A scan of this source has no snapshot: each item is as it was when the scan reached it.")
 	}
 	if n := r.Counts.Unstamped; n > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d entities lack %q or hold it unindexed, so every incremental run reads them.", n, r.Plan.Stamp))
+		warnings = append(warnings, fmt.Sprintf("Property %q is missing or unindexed in %s, which every incremental run therefore reads.", r.Plan.Stamp, plural.Of(n, "entity")))
 	}
 	if r.Outcome == Done {
 		warnings = append(warnings, r.Plan.Unmatched(r.Counts.Report.Matches, "any entity read so far")...)
@@ -61,7 +62,7 @@ func describe(counts []rowenc.Count, list, fate string) (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("%s %s because %s (count %d; sample key %s).", what, fate, c.Reason, c.Count, c.SampleKey))
 	}
 	if more := len(counts) - warnedProperties; more > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d more are listed under %s.", more, list))
+		warnings = append(warnings, fmt.Sprintf("%s listed under %s.", plural.Phrase(more, "more is", "more are"), list))
 	}
 	return warnings
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 const (
@@ -49,7 +51,7 @@ func (t Trust) Objection(e Evidence, r Reading) string {
 		return ""
 	}
 	if e.Missed.Entities > 0 {
-		return fmt.Sprintf("%d entities were written without a change to %.200q", e.Missed.Entities, r.Property)
+		return fmt.Sprintf("%s written without a change to %.200q", plural.Phrase(e.Missed.Entities, "entity was", "entities were"), r.Property)
 	}
 	// A timestamp can change with every write without holding the time of the write, and a partial run has read
 	// only entities in which it changed. So such a run judges only properties that are known to follow the clock.

@@ -2,11 +2,11 @@ package table
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/kindsync/kindsync/internal/bqsync/rowenc"
+	"github.com/kindsync/kindsync/internal/plural"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -186,6 +186,6 @@ func (t *Table) Verified(run string, compared Coverage, found Damage) {
 	if found.Stale {
 		owed.Depth, remedy = Entities, "Verify again with deep=true and repair=true."
 	}
-	message := fmt.Sprintf("a verification found %d rows that should have been right and are not", found.Rows)
+	message := "a verification found " + plural.Phrase(found.Rows, "row that should have been right and is not", "rows that should have been right and are not")
 	t.addFault(Fault{Run: run, Error: problem.New(problem.Corrupt, message, remedy), Damage: true, Owed: owed})
 }

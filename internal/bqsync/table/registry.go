@@ -224,7 +224,7 @@ func ParseReset(given []string) ([]string, error) {
 	reset, known := commaList(given), SettingNames()
 	for _, name := range reset {
 		if !slices.Contains(known, name) {
-			return nil, problem.BadParameter("reset", fmt.Sprintf("%.100q is not a setting; did you mean %q?", name, problem.Nearest(name, known, 1)[0]),
+			return nil, problem.BadParameter("reset", fmt.Sprintf("%.100q is not a setting%s", name, problem.DidYouMean(name, known)),
 				"The settings are: "+strings.Join(known, ", ")+".")
 		}
 	}

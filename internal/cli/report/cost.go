@@ -1,6 +1,9 @@
 package report
 
-import "github.com/kindsync/kindsync/internal/apiclient"
+import (
+	"github.com/kindsync/kindsync/internal/apiclient"
+	"github.com/kindsync/kindsync/internal/plural"
+)
 
 var costHeadings = []string{"MODE", "ENTITIES", "READS", "NEXT RUN", "A MONTH", "A MONTH BY EXPORT"}
 
@@ -17,10 +20,10 @@ func (p Printer) Estimate(e *apiclient.Estimate, explain bool) {
 	if e.Erasure != nil {
 		p.Line("An erase would remove these, in every dataset:")
 		p.erasure(e.Erasure)
-		p.section("Warnings", e.Warnings)
+		p.advice("Warnings", e.Warnings)
 		return
 	}
-	p.Line("Dry run for %s: about %s, and %s.", e.Table, counted(e.BilledReads, "billed read"), dollars(e.Dollars))
+	p.Line("Dry run for %s: about %s, and %s.", e.Table, plural.Of(e.BilledReads, "billed read"), dollars(e.Dollars))
 	if e.ExportDollars > 0 {
 		p.Line("One export and load would cost %s.", roughly(e.ExportDollars))
 	}
@@ -58,5 +61,5 @@ func (p Printer) costNotes(whole apiclient.Cost, tables []apiclient.Cost, explai
 		p.blank()
 		p.Line("--explain lists what these costs assume.")
 	}
-	p.section("Warnings", warnings.lines())
+	p.advice("Warnings", warnings.lines())
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kindsync/kindsync/internal/apiclient"
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 // samplesShown is how many sample keys are printed for each table. --json prints them all.
@@ -21,7 +22,7 @@ func (p Printer) findings(run *apiclient.Run, children []*apiclient.Run) {
 		if len(causes) == 0 {
 			causes = map[string]int64{"changedSinceLastRun": run.ChangedSinceLastRun, "damaged": run.Damaged, "undetermined": run.Undetermined}
 		}
-		p.Line("Found %s: %s missing, %s extra, %s stale.", counted(run.Differences(), "difference"), count(run.Missing), count(run.Extra), count(run.Stale))
+		p.Line("Found %s: %s missing, %s extra, %s stale.", plural.Of(run.Differences(), "difference"), count(run.Missing), count(run.Extra), count(run.Stale))
 		p.Line("By cause: %s.", byCause(causes))
 	}
 	var columns, samples []string
@@ -38,7 +39,7 @@ func (p Printer) findings(run *apiclient.Run, children []*apiclient.Run) {
 	}
 	p.section("Columns that differ", columns)
 	p.section("Some of the keys", samples)
-	p.section("Not checked", run.NotChecked)
+	p.advice("Not checked", run.NotChecked)
 }
 
 func byCause(causes map[string]int64) string {

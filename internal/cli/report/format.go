@@ -7,15 +7,9 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 )
 
 func count(n int64) string { return humanize.Comma(n) }
-
-// counted writes a number with its noun, as in "1 row" and "2,000 rows".
-func counted[N int | int64](n N, noun string) string {
-	return count(int64(n)) + " " + english.PluralWord(int(min(n, 2)), noun, "")
-}
 
 func dollars(amount float64) string {
 	if amount > 0 && amount < 0.005 {

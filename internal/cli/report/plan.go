@@ -6,11 +6,12 @@ import (
 	"strings"
 
 	"github.com/kindsync/kindsync/internal/apiclient"
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 // Plan writes what a file changes and costs. With explain it adds what the costs assume.
 func (p Printer) Plan(plan *apiclient.Plan, explain bool) {
-	p.Line("Plan for %s: %s, %s.", plan.Dataset, counted(len(plan.Changes), "change"), counted(len(plan.Tables), "table"))
+	p.Line("Plan for %s: %s, %s.", plan.Dataset, plural.Of(len(plan.Changes), "change"), plural.Of(len(plan.Tables), "table"))
 	var changes, drift []string
 	for _, c := range plan.Changes {
 		changes = append(changes, changeLine(c))

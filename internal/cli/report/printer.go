@@ -52,7 +52,7 @@ func (p Printer) Problem(prefix string, problem *apiclient.Problem) {
 	}
 	p.Line("%s: %s", prefix, problem.Message)
 	if problem.Remedy != "" {
-		p.Line("  %s", problem.Remedy)
+		p.Line("  %s", inFlags(problem.Remedy))
 	}
 }
 

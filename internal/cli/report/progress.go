@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kindsync/kindsync/internal/apiclient"
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 const (
@@ -82,13 +83,13 @@ func doing(run *apiclient.Run) string {
 	}
 	switch {
 	case len(run.Kinds) > 0:
-		return fmt.Sprintf("%d of %s", ended, counted(len(run.Kinds), "kind"))
+		return fmt.Sprintf("%d of %s", ended, plural.Of(len(run.Kinds), "kind"))
 	case run.Phase == "waiting":
 		return "waiting for its turn"
 	case run.Phase == "list":
-		return "list, " + counted(run.KeysListed, "key")
+		return "list, " + plural.Of(run.KeysListed, "key")
 	case run.Phase == "copy":
-		return "copy, " + counted(run.EntitiesRead, "entity")
+		return "copy, " + plural.Of(run.EntitiesRead, "entity")
 	}
 	return run.Phase
 }

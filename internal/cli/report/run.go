@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kindsync/kindsync/internal/apiclient"
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 // Run writes the result of a run that has ended. children is as Client.Children returns it.
@@ -35,7 +36,7 @@ func (p Printer) Run(run *apiclient.Run, children []*apiclient.Run) {
 		p.erasure(run.Erasure)
 	}
 	p.section("Columns", remarks.lines())
-	p.section("Warnings", warnings.lines())
+	p.advice("Warnings", warnings.lines())
 	for _, kind := range run.Kinds {
 		p.Problem(kind.Table, kind.Error)
 	}
@@ -50,7 +51,7 @@ func subject(run *apiclient.Run) string {
 }
 
 func workDone(run *apiclient.Run) string {
-	bill := fmt.Sprintf("%s, %s.", counted(run.BilledReads, "billed read"), dollars(run.Dollars))
+	bill := fmt.Sprintf("%s, %s.", plural.Of(run.BilledReads, "billed read"), dollars(run.Dollars))
 	if run.Findings != nil && run.Inserted+run.Updated+run.Deleted == 0 {
 		return "No row was changed. " + bill
 	}
@@ -91,7 +92,7 @@ func columnRemarks(run *apiclient.Run) (remarks []string) {
 	list("hashed", run.Hashed)
 	misfits := func(fate string, all []apiclient.Overflow) {
 		for _, o := range all {
-			remarks = append(remarks, fmt.Sprintf("%q %s in %s, such as %s: %s", o.Property, fate, counted(o.Count, "row"), o.SampleKey, o.Reason))
+			remarks = append(remarks, fmt.Sprintf("%q %s in %s, such as %s: %s", o.Property, fate, plural.Of(o.Count, "row"), o.SampleKey, o.Reason))
 		}
 	}
 	misfits("went to __overflow__", run.Overflow)

@@ -14,6 +14,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync"
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 const day = 24 * time.Hour
@@ -38,7 +39,7 @@ var functions = template.FuncMap{
 	"mode":        modeName,
 	"summaryName": summaryName,
 	"namespace":   table.NamespaceLabel,
-	"plural":      plural,
+	"plural":      plural.Of[int],
 	"runLink":     runLink,
 	"seconds":     func(s float64) string { return duration(time.Duration(s * float64(time.Second))) },
 	"sentence":    sentence,
@@ -64,7 +65,7 @@ func ago(t time.Time) string {
 	case d >= 2*time.Minute:
 		unit, name = time.Minute, "minute"
 	}
-	return plural(int(d.Round(unit)/unit), name) + direction
+	return plural.Of(int(d.Round(unit)/unit), name) + direction
 }
 
 // until returns the time left before t. It rounds, so that an expiry which was just set to 2h shows as 2 h.
@@ -104,13 +105,6 @@ func duration(d time.Duration) string {
 	default:
 		return strings.TrimSuffix(fmt.Sprintf("%d h %d min", seconds/3600, seconds%3600/60), " 0 min")
 	}
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
 }
 
 // sentence starts an error's message with a capital.

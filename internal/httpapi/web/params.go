@@ -38,10 +38,7 @@ func NewParams(values url.Values, known ...string) *Params {
 		if len(known) > 0 {
 			remedy = "This route takes: " + strings.Join(known, ", ") + "."
 		}
-		message := fmt.Sprintf("unknown parameter %.100q", name)
-		for _, nearest := range problem.Nearest(name, known, 1) {
-			message += fmt.Sprintf("; did you mean %q?", nearest)
-		}
+		message := fmt.Sprintf("unknown parameter %.100q%s", name, problem.DidYouMean(name, known))
 		p.Fail(Refuse(http.StatusBadRequest, message, remedy))
 	}
 	return p
