@@ -31,6 +31,8 @@ func TestTextAndJSONFunctions(t *testing.T) {
 		{`ARRAY_REVERSE([1, 2, 3]), ARRAY_REVERSE(SPLIT(NULL)) IS NULL, ARRAY_REVERSE([1, 2])[SAFE_OFFSET(2)], ARRAY_LENGTH(SPLIT(''))`, "[3 2 1] true <nil> 1"},
 		{`SAFE.LOG(-1), SAFE.LOG10(0), SAFE.SQRT(-1), LOG(8, 2), SAFE.SUBSTR((SELECT MAX(x) FROM UNNEST(['a']) x GROUP BY x), 1, -1)`, "<nil> <nil> <nil> 3 <nil>"},
 		{`TRANSLATE('a-é_', '-é_', '+e'), REPLACE('abab', 'ab', 'c'), REPLACE('a', '', 'c')`, "a+e cc a"},
+		{`LEFT('éab', 2), RIGHT('abé', 2), LEFT('a', 9223372036854775807), RIGHT('a', NULL)`, "éa bé a <nil>"},
+		{`UNIX_MICROS(TIMESTAMP_SECONDS(253402300799)), UNIX_MICROS(TIMESTAMP_MILLIS(-62135596800000))`, "253402300799000000 -62135596800000000"},
 	} {
 		h.expect("SELECT "+tc[0], "["+tc[1]+"]")
 	}
@@ -43,6 +45,10 @@ func TestTextAndJSONFunctions(t *testing.T) {
 		{`FROM_BASE64('!')`, "invalid base64"},
 		{`CAST('1.0' AS INT64)`, "bad int64 value: 1.0"},
 		{`SUBSTR(b'a', 1, -1)`, "cannot be negative"},
+		{`LEFT('abc', -1)`, "cannot be negative"},
+		{`RIGHT('abc', -1)`, "cannot be negative"},
+		{`TIMESTAMP_SECONDS(253402300800)`, "out of range"},
+		{`TIMESTAMP_MILLIS(-62135596800001)`, "out of range"},
 		{`TRANSLATE('a', 'aa', 'bc')`, "duplicate character"},
 	} {
 		h.expectError("SELECT "+tc[0], tc[1])

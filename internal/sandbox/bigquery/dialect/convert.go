@@ -48,7 +48,7 @@ func unify(what string, values ...value) []value {
 	}
 	return mapped(values, func(v value) value {
 		if !coercible(v, typ) {
-			panic(invalid("No matching signature for %s for argument types: %s", what, typeList(values)))
+			panic(noSignature(what, values))
 		}
 		return coerce(v, typ)
 	})

@@ -1,10 +1,29 @@
 package dialect
 
-const (
-	substrLength = `CASE WHEN $3 < 0 THEN CAST(bq_fail('Third argument in SUBSTR() cannot be negative', '') AS BIGINT) WHEN $3 > 1e9 THEN 1000000000 ELSE $3 END`
-	// hexPosition is where SUBSTR starts in the hex digits of BYTES.
-	hexPosition = `CASE WHEN $2 = 0 OR $2 < -octet_length($1) THEN 1 WHEN $2 < 0 THEN 2 * $2 ELSE 2 * $2 - 1 END`
+import (
+	"fmt"
+	"time"
 )
+
+// hexPosition is where SUBSTR starts in the hex digits of BYTES.
+const hexPosition = `CASE WHEN $2 = 0 OR $2 < -octet_length($1) THEN 1 WHEN $2 < 0 THEN 2 * $2 ELSE 2 * $2 - 1 END`
+
+// lengthArgument refuses a negative length, which DuckDB would count from the other end, and caps one that it cannot take.
+func lengthArgument(n string) string {
+	return fmt.Sprintf(`CASE WHEN %[1]s < 0 THEN CAST(bq_fail('A length cannot be negative', '') AS BIGINT) WHEN %[1]s > 1e9 THEN 1000000000 ELSE %[1]s END`, n)
+}
+
+// sinceEpoch is the TIMESTAMP that lies $1 units after the epoch. BigQuery's range is narrower than DuckDB's.
+func sinceEpoch(unit time.Duration) string {
+	micros := unit.Microseconds()
+	return fmt.Sprintf(`CASE WHEN $1 NOT BETWEEN %d AND %d THEN CAST(bq_fail('Timestamp is out of range', '') AS TIMESTAMP) ELSE make_timestamp($1 * %d) END`,
+		MinMicros/micros, MaxMicros/micros, micros)
+}
+
+// clockAt is the DATETIME that a zone's clocks show at an instant.
+func clockAt(instant, zone string) string {
+	return "make_timestamp(CAST(bq_to_clock(CAST(epoch_us(" + instant + ") AS VARCHAR), " + zone + ") AS BIGINT))"
+}
 
 // scalarFunctions holds the operators and functions with fixed signatures.
 // The narrower overloads of a name come first. bq_ functions are in Helpers.
@@ -80,11 +99,11 @@ TRIM: STRING STRING -> STRING: trim($1, $2)
 LTRIM: STRING STRING -> STRING: ltrim($1, $2)
 RTRIM: STRING STRING -> STRING: rtrim($1, $2)
 SUBSTR,SUBSTRING: STRING INT64 -> STRING: substr($1, CASE WHEN $2 = 0 OR $2 < -length($1) THEN 1 ELSE $2 END)
-SUBSTR,SUBSTRING: STRING INT64 INT64 -> STRING: substr($1, CASE WHEN $2 = 0 OR $2 < -length($1) THEN 1 ELSE $2 END, ` + substrLength + `)
+SUBSTR,SUBSTRING: STRING INT64 INT64 -> STRING: substr($1, CASE WHEN $2 = 0 OR $2 < -length($1) THEN 1 ELSE $2 END, ` + lengthArgument("$3") + `)
 SUBSTR,SUBSTRING: BYTES INT64 -> BYTES: from_hex(substr(hex($1), ` + hexPosition + `))
-SUBSTR,SUBSTRING: BYTES INT64 INT64 -> BYTES: from_hex(substr(hex($1), ` + hexPosition + `, 2 * ` + substrLength + `))
-LEFT: STRING INT64 -> STRING: left($1, $2)
-RIGHT: STRING INT64 -> STRING: right($1, $2)
+SUBSTR,SUBSTRING: BYTES INT64 INT64 -> BYTES: from_hex(substr(hex($1), ` + hexPosition + `, 2 * ` + lengthArgument("$3") + `))
+LEFT: STRING INT64 -> STRING: left($1, ` + lengthArgument("$2") + `)
+RIGHT: STRING INT64 -> STRING: right($1, ` + lengthArgument("$2") + `)
 LPAD: STRING INT64 -> STRING: lpad($1, CAST($2 AS INT), ' ')
 RPAD: STRING INT64 -> STRING: rpad($1, CAST($2 AS INT), ' ')
 INITCAP: STRING -> STRING: bq_initcap($1, '[](){}/|\<>!?@"^#$&~_,.:;*%+-')
@@ -125,9 +144,9 @@ CURRENT_DATE: -> DATE: CAST(make_timestamp(epoch_us(now())) AS DATE)
 UNIX_MICROS: TIMESTAMP -> INT64: epoch_us($1)
 UNIX_MILLIS: TIMESTAMP -> INT64: epoch_us(date_trunc('millisecond', $1)) // 1000
 UNIX_SECONDS: TIMESTAMP -> INT64: epoch_us(date_trunc('second', $1)) // 1000000
-TIMESTAMP_MICROS: INT64 -> TIMESTAMP: CASE WHEN $1 NOT BETWEEN -62135596800000000 AND 253402300799999999 THEN CAST(bq_fail('Timestamp is out of range', '') AS TIMESTAMP) ELSE make_timestamp($1) END
-TIMESTAMP_MILLIS: INT64 -> TIMESTAMP: make_timestamp($1 * 1000)
-TIMESTAMP_SECONDS: INT64 -> TIMESTAMP: make_timestamp($1 * 1000000)
+TIMESTAMP_MICROS: INT64 -> TIMESTAMP: ` + sinceEpoch(time.Microsecond) + `
+TIMESTAMP_MILLIS: INT64 -> TIMESTAMP: ` + sinceEpoch(time.Millisecond) + `
+TIMESTAMP_SECONDS: INT64 -> TIMESTAMP: ` + sinceEpoch(time.Second) + `
 TIMESTAMP: STRING -> TIMESTAMP: CAST(bq_cast($1, 'TIMESTAMP') AS TIMESTAMP)
 TIMESTAMP: DATETIME -> TIMESTAMP: $1
 DATETIME: TIMESTAMP -> DATETIME: $1
@@ -135,21 +154,21 @@ DATE: TIMESTAMP -> DATE: CAST($1 AS DATE)
 DATE: DATETIME -> DATE: CAST($1 AS DATE)
 DATE: INT64 INT64 INT64 -> DATE: make_date($1, $2, $3)
 DATE: STRING -> DATE: CAST(bq_cast($1, 'DATE') AS DATE)
-DATE: TIMESTAMP STRING -> DATE: CAST(make_timestamp(CAST(bq_to_clock(CAST(epoch_us($1) AS VARCHAR), $2) AS BIGINT)) AS DATE)
+DATE: TIMESTAMP STRING -> DATE: CAST(` + clockAt("$1", "$2") + ` AS DATE)
 DATETIME: DATETIME -> DATETIME: $1
 DATETIME: STRING -> DATETIME: CAST(bq_cast($1, 'DATETIME') AS TIMESTAMP)
-DATETIME: TIMESTAMP STRING -> DATETIME: make_timestamp(CAST(bq_to_clock(CAST(epoch_us($1) AS VARCHAR), $2) AS BIGINT))
+DATETIME: TIMESTAMP STRING -> DATETIME: ` + clockAt("$1", "$2") + `
 DATETIME: DATE TIME -> DATETIME: $1 + $2
 DATETIME: INT64 INT64 INT64 INT64 INT64 INT64 -> DATETIME: make_timestamp($1, $2, $3, $4, $5, $6)
 TIMESTAMP: TIMESTAMP -> TIMESTAMP: $1
 TIMESTAMP: DATETIME STRING -> TIMESTAMP: make_timestamp(CAST(bq_from_clock(CAST(epoch_us($1) AS VARCHAR), $2) AS BIGINT))
 TIME: TIMESTAMP -> TIME: CAST($1 AS TIME)
 TIME: DATETIME -> TIME: CAST($1 AS TIME)
-TIME: TIMESTAMP STRING -> TIME: CAST(make_timestamp(CAST(bq_to_clock(CAST(epoch_us($1) AS VARCHAR), $2) AS BIGINT)) AS TIME)
+TIME: TIMESTAMP STRING -> TIME: CAST(` + clockAt("$1", "$2") + ` AS TIME)
 TIME: INT64 INT64 INT64 -> TIME: make_time($1, $2, $3)
-CURRENT_DATE: STRING -> DATE: CAST(make_timestamp(CAST(bq_to_clock(CAST(epoch_us(now()) AS VARCHAR), $1) AS BIGINT)) AS DATE)
+CURRENT_DATE: STRING -> DATE: CAST(` + clockAt("now()", "$1") + ` AS DATE)
 CURRENT_DATETIME: -> DATETIME: make_timestamp(epoch_us(now()))
-CURRENT_DATETIME: STRING -> DATETIME: make_timestamp(CAST(bq_to_clock(CAST(epoch_us(now()) AS VARCHAR), $1) AS BIGINT))
+CURRENT_DATETIME: STRING -> DATETIME: ` + clockAt("now()", "$1") + `
 UNIX_DATE: DATE -> INT64: $1 - DATE '1970-01-01'
 DATE_FROM_UNIX_DATE: INT64 -> DATE: DATE '1970-01-01' + CAST($1 AS INT)
 FORMAT_TIMESTAMP,FORMAT_DATETIME,FORMAT_DATE: STRING TIMESTAMP -> STRING: bq_format_time($1, epoch_us($2) || ' UTC')

@@ -146,28 +146,30 @@ func jsonScalar(text string) *string {
 	return nil
 }
 
-// jsonArray returns the text of each element of an array, as a JSON array of strings.
-func jsonArray(text, path string) (*string, error) {
+// elementsAt returns the elements of the array at a path, and reports whether there is one.
+func elementsAt(text, path string) ([]string, bool, error) {
 	found, err := jsonQuery(text, path)
 	if found == nil {
-		return nil, err
+		return nil, false, err
 	}
 	elements, ok := jsonElements(*found)
+	return elements, ok, nil
+}
+
+// jsonArray returns the text of each element of an array, as a JSON array of strings.
+func jsonArray(text, path string) (*string, error) {
+	elements, ok, err := elementsAt(text, path)
 	if !ok {
-		return nil, nil
+		return nil, err
 	}
 	return listOf(elements)
 }
 
 // jsonValueArray is NULL unless it finds an array of scalars.
 func jsonValueArray(text, path string) (*string, error) {
-	found, err := jsonQuery(text, path)
-	if found == nil {
-		return nil, err
-	}
-	elements, ok := jsonElements(*found)
+	elements, ok, err := elementsAt(text, path)
 	if !ok || slices.ContainsFunc(elements, func(e string) bool { return e[0] == '[' || e[0] == '{' }) {
-		return nil, nil
+		return nil, err
 	}
 	return listOf(mapped(elements, jsonScalar))
 }

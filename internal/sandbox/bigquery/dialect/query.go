@@ -198,10 +198,11 @@ func groupClause(grouping string, keys []value) string {
 	for _, key := range keys {
 		checkGroupable("GROUP BY", key)
 	}
-	if list := joinSQL(keys, ", "); grouping == "ROLLUP" || grouping == "CUBE" {
+	list := joinSQL(keys, ", ")
+	if grouping == "ROLLUP" || grouping == "CUBE" {
 		return " GROUP BY " + grouping + " (" + list + ")"
 	}
-	return " GROUP BY " + cmp.Or(joinSQL(keys, ", "), "()")
+	return " GROUP BY " + cmp.Or(list, "()")
 }
 
 func checkGroupable(place string, v value) value {

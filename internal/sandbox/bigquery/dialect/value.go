@@ -20,7 +20,7 @@ type value struct {
 	tidy bool
 	// raises marks a call of ERROR, which like NULL takes any type.
 	raises bool
-	// need is what reading the value reads in turn.
+	// need tracks the columns that are billed if the value is read.
 	need *need
 }
 
