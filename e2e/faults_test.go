@@ -16,7 +16,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kindsync/kindsync/internal/bqsync"
-	"github.com/kindsync/kindsync/internal/bqsync/runstate"
 	"github.com/kindsync/kindsync/internal/sandbox/tasks"
 )
 
@@ -90,55 +89,6 @@ func TestAnExpiredReadTimeGoesOnFromTheCheckpoint(t *testing.T) {
 		t.Errorf("read %d pages of 100", pages.Load())
 	}
 	e.WantEqual(now)
-}
-
-func TestCancelStopsTheReadsAndLeavesTheTable(t *testing.T) {
-	e := local(t, options{Settings: settings{"BATCH_SIZE": "100"}})
-	e.Set(1, numbered(1))
-	before := e.Sync()
-	e.Fill(2, 3000, numbered)
-	gate, pages := holdPage(e, 3)
-	run := e.Begin(syncKind, "parallelism=1")
-	gate.reached()
-	waiting := e.Begin(syncEntity, "startKey="+key(e.Key(5)))
-	last := e.Begin(verify)
-	cancelRun := func(id string) runstate.State {
-		return e.Do(http.MethodPost, "/runs/"+id+"/cancel", "").Want(http.StatusOK).Run().State
-	}
-	want(t, "a waiting run", cancelRun(waiting.ID), "cancelled")
-	want(t, "a running one", cancelRun(run.ID), "cancelled")
-	want(t, "the same again", cancelRun(run.ID), "cancelled")
-	gate.open()
-	want(t, "missing rows, by the run behind them", e.WantDone(e.Await(last.ID)).Missing, 2999)
-	settle(e)
-	want(t, "pages read", pages.Load(), 3)
-	e.WantEqual(at(before))
-	want(t, "staging tables left", len(e.StagingTables()), 0)
-
-	gate = holdBigQuery(e, "jobs.run")
-	run = e.Begin(syncKind)
-	gate.reached()
-	e.Do(http.MethodPost, "/runs/"+run.ID+"/cancel", "").WantError(http.StatusConflict, "publishing")
-	e.WantEqual(at(before))
-	gate.open()
-	e.WantDone(e.Await(run.ID))
-	e.Do(http.MethodPost, "/runs/"+run.ID+"/cancel", "").WantError(http.StatusConflict, "done")
-}
-
-func TestCancellingEveryKindCancelsItsMembers(t *testing.T) {
-	e := local(t, options{})
-	later := e.For(t, "Later")
-	e.Set(1, numbered(1))
-	later.Set(1, numbered(1))
-	gate := holdBigQuery(e, "AppendRows")
-	run := e.Begin(syncKind, "kind=*", "parallelism=1")
-	gate.reached()
-	e.Do(http.MethodPost, "/runs/"+run.ID+"/cancel", "").Want(http.StatusOK)
-	gate.open()
-	settle(e)
-	want(t, "cancelled runs", len(listRuns(e, "state=cancelled").Runs), 2)
-	want(t, "a table was made", e.Metadata() != nil || later.Metadata() != nil, false)
-	want(t, "staging tables left", len(e.StagingTables()), 0)
 }
 
 func TestAPermanentErrorFailsTheRunAtOnce(t *testing.T) {

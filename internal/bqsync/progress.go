@@ -14,9 +14,6 @@ import (
 // This file brings a run's record up to date for display, by adding what its ranges and children have done
 // since it was stored.
 
-// unnotedChildren is how many children a cancelled parent may have started without recording their IDs.
-const unnotedChildren = 16
-
 // progress returns the fraction of the current phase that is done, and roughly how many entities or keys the
 // phase has to read. The latter is zero if it is unknown, or has proved too low.
 func progress(run *runstate.Run) (done float64, expected int64) {
@@ -119,19 +116,13 @@ func (s *Service) refreshRanges(ctx context.Context, run *runstate.Run) ([]Range
 // is retrying after an error, it returns a description of that.
 func (s *Service) refreshChildren(ctx context.Context, parent *runstate.Run) (retrying string, err error) {
 	parent.Children = slices.Clone(parent.Children) // they are shared with the caller's run
-	unnoted := 0
 	for i, child := range parent.Children {
-		if !isOpen(child) {
+		if !isOpen(child) || child.Run == "" {
 			continue
 		}
-		if child.Run == "" {
-			if unnoted++; parent.State != runstate.Cancelled || unnoted > unnotedChildren {
-				continue
-			}
-		}
-		run, err := s.state.Run(ctx, cmp.Or(child.Run, runstate.ChildID(parent.ID, child)))
+		run, err := s.state.Run(ctx, child.Run)
 		if problem.Is(err, problem.NotFound) {
-			continue // it never started, or has been collected
+			continue // it has been collected
 		}
 		if err == nil && run.Phase.HasRanges() {
 			_, err = s.refreshRanges(ctx, run)
@@ -141,7 +132,7 @@ func (s *Service) refreshChildren(ctx context.Context, parent *runstate.Run) (re
 		}
 		parent.AddChild(run)
 		subject := fmt.Sprintf("kind %.200q", child.Kind)
-		if parent.Children[i].Run, parent.Children[i].State = run.ID, run.State; parent.Erases() {
+		if parent.Children[i].State = run.State; parent.Erases() {
 			subject, parent.Erased = "table "+child.Table, parent.Erased.With(run.Erased)
 		}
 		if retrying == "" && run.Retrying() != "" {

@@ -155,7 +155,7 @@ func (*Coordinator) Conclude(run *runstate.Run, failed []runstate.ChildRun) {
 		fmt.Sprintf("%d of %d kinds were not %s, the first being %q", len(failed), len(run.Children), verb, failed[0].Kind), remedy))
 }
 
-// CancelChildren cancels those of a parent's children that may be running.
-func (c *Coordinator) CancelChildren(ctx context.Context, run *runstate.Run) error {
-	return c.Children.Cancel(ctx, run, c)
+// SettleChildren cancels a parent's unfinished children, and reports whether the parent has to wait for any.
+func (c *Coordinator) SettleChildren(ctx context.Context, run *runstate.Run) (waits bool, err error) {
+	return c.Children.Settle(ctx, run, c)
 }

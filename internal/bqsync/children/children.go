@@ -48,7 +48,7 @@ type Tender struct {
 // deduplicates them, and the children that end together do not set many workers on the same record.
 func (t *Tender) Tend(ctx context.Context, run *runstate.Run, f Family) (waits bool, err error) {
 	before, seen := progressOf(run), map[int]*runstate.Run{}
-	for range 2 { // the children that were running, and then those that take their lanes
+	for range roundsInPass {
 		if err := t.startActive(ctx, run, f, seen); err != nil {
 			return false, err
 		}
@@ -71,7 +71,8 @@ func (t *Tender) Tend(ctx context.Context, run *runstate.Run, f Family) (waits b
 	})
 	if errors.Is(err, runstate.ErrOvertaken) {
 		// The run was cancelled meanwhile, and may not have known of the children just started.
-		return false, cmp.Or(t.Cancel(ctx, run, f), err)
+		_, errCancel := t.cancel(ctx, run, slices.Collect(maps.Keys(seen)))
+		return false, cmp.Or(errCancel, err)
 	}
 	if err != nil {
 		return false, err
@@ -148,15 +149,4 @@ func note(parent *runstate.Run, child *runstate.ChildRun, run *runstate.Run, f F
 	}
 	parent.AddChild(run)
 	f.NoteEnd(parent, child, run)
-}
-
-// Cancel cancels those of a parent's children that may be running.
-func (t *Tender) Cancel(ctx context.Context, run *runstate.Run, f Family) error {
-	return parallel.Each(ctx, active(run, f.Lanes(run)), func(ctx context.Context, _, index int) error {
-		_, err := t.Runs.Cancel(ctx, runstate.ChildID(run.ID, run.Children[index]))
-		if problem.From(err) != nil {
-			return nil // it never started, has ended, or is publishing
-		}
-		return err
-	})
 }

@@ -106,6 +106,11 @@ func (e *Engine) step(ctx context.Context, run *runstate.Run) (waits bool, err e
 	if run.IsPaused(time.Now()) { // a duplicate task must not hurry it
 		return true, e.wakeAt(ctx, run, "", run.Outage.Retry)
 	}
+	if run.IsParent() && run.Phase == runstate.Cleanup {
+		if waits, err := e.parentsFor(run).SettleChildren(ctx, run); waits || err != nil {
+			return waits, err
+		}
+	}
 	if run.Erases() {
 		return e.stepErase(ctx, run)
 	}
@@ -139,6 +144,13 @@ func (e *Engine) step(ctx context.Context, run *runstate.Run) (waits bool, err e
 		return true, e.handOver(ctx, run)
 	}
 	return true, nil
+}
+
+func (e *Engine) parentsFor(run *runstate.Run) Parents {
+	if run.Erases() {
+		return e.Erasers
+	}
+	return e.Parents
 }
 
 // override stores a change to the run and advances its step, unless another worker has already advanced it.

@@ -26,17 +26,18 @@ import (
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// Parents do the work of runs over every kind.
+// Parents do the work of runs that have children.
 type Parents interface {
 	// Step does the run's Plan or Kinds phase, and reports whether the run then waits for its children.
 	Step(ctx context.Context, run *runstate.Run) (waits bool, err error)
-	CancelChildren(ctx context.Context, run *runstate.Run) error
+	// SettleChildren cancels the run's unfinished children, and reports whether the run has to wait for any.
+	SettleChildren(ctx context.Context, run *runstate.Run) (waits bool, err error)
 }
 
 // Erasers do the work of the runs that erase, both parents and children.
 type Erasers interface {
-	// Step does the run's Plan, Kinds or Publish phase, and reports whether the run then waits for its children.
-	Step(ctx context.Context, run *runstate.Run) (waits bool, err error)
+	// Parents' Step also does a child's Plan and Publish phases.
+	Parents
 	// Finish does a run's Cleanup phase, and returns what its end does to its table's record.
 	Finish(ctx context.Context, run *runstate.Run) (func(*table.Table), error)
 	// FollowUp schedules what a table needs once the run has ended.

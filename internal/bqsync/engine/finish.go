@@ -29,10 +29,7 @@ func (e *Engine) finish(ctx context.Context, run *runstate.Run) error {
 		func() error { return e.dropStaging(ctx, run) },
 		func() (err error) { _, unfinished, err = e.rangesOf(ctx, run); return err },
 	}
-	switch {
-	case run.IsParent():
-		steps = append(steps, func() error { return e.Parents.CancelChildren(ctx, run) })
-	case run.Outcome == runstate.Done && run.Plan.Publishes:
+	if run.Outcome == runstate.Done && run.Plan.Publishes && !run.IsParent() {
 		steps = append(steps,
 			func() error { return e.State.DeleteFlushedKeys(ctx, run) },
 			func() (err error) {

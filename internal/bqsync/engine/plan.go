@@ -43,6 +43,7 @@ type planner struct {
 	namespaces []string
 	batches    []string // of changed keys, in a flush
 	size       int64    // about how many entities the kind has, or 0
+	isOrphan   bool     // the run's parent has been cancelled or has failed
 }
 
 // bill moves the reads made so far into the run.
@@ -87,6 +88,9 @@ func (e *Engine) plan(ctx context.Context, run *runstate.Run) (err error) {
 	if err != nil {
 		return err
 	}
+	if p.isOrphan {
+		return e.redirect(ctx, run, cancelRun)
+	}
 	d, err := e.open(ctx, metadata, p.stored)
 	if err != nil {
 		return err
@@ -121,6 +125,7 @@ func (p *planner) survey(ctx context.Context) (metadata *bigquery.TableMetadata,
 			}
 			return p.fixReadTime(ctx)
 		},
+		func() (err error) { p.isOrphan, err = e.isOrphan(ctx, run); return err },
 		func() error { p.size = knownSize(ctx, current, run, p.stored.Table); return nil },
 		func() error {
 			elsewhere = sample.Optional(ctx, "a look in other namespaces", func(ctx context.Context) ([]string, error) { return warnOfOtherNamespaces(ctx, current, run) })

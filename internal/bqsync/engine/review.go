@@ -30,6 +30,20 @@ type redirection func(*runstate.Run)
 
 func replan(because string) redirection { return func(run *runstate.Run) { run.Replan(because) } }
 
+func cancelRun(run *runstate.Run) { run.Conclude(runstate.Cancelled, nil) }
+
+// isOrphan reports whether a run's parent is ending. The parent cannot have cancelled a child that was stored after it looked.
+func (e *Engine) isOrphan(ctx context.Context, run *runstate.Run) (bool, error) {
+	if run.Request.Parent == "" {
+		return false, nil
+	}
+	parent, err := e.State.Run(ctx, run.Request.Parent)
+	if problem.Is(err, problem.NotFound) {
+		return false, nil
+	}
+	return err == nil && parent.Outcome != "", err
+}
+
 func (e *Engine) inputOf(run *runstate.Run, stored runstate.Records) plan.Input {
 	return plan.Input{
 		Request: run.Request, Dataset: stored.Dataset, Table: stored.Table,
@@ -43,7 +57,7 @@ func stopBy(stored runstate.Records, run *runstate.Run) redirection {
 	case !stored.HasTable():
 		return func(run *runstate.Run) { run.Conclude(runstate.Failed, errTableRecordGone) }
 	case stored.Table.Stops(run.ID):
-		return func(run *runstate.Run) { run.Conclude(runstate.Cancelled, nil) }
+		return cancelRun
 	}
 	return nil
 }

@@ -48,12 +48,14 @@ func (e *Eraser) Step(ctx context.Context, run *runstate.Run) (waits bool, err e
 	return false, e.planTable(ctx, run)
 }
 
+// SettleChildren cancels a parent's unfinished children, and reports whether the parent has to wait for any.
+func (e *Eraser) SettleChildren(ctx context.Context, run *runstate.Run) (waits bool, err error) {
+	return e.Children.Settle(ctx, run, e)
+}
+
 // Finish does a run's Cleanup phase, and returns what its end does to its table's record.
 func (e *Eraser) Finish(ctx context.Context, run *runstate.Run) (func(*table.Table), error) {
 	nothing := func(*table.Table) {}
-	if run.IsParent() {
-		return nothing, e.Children.Cancel(ctx, run, e)
-	}
 	if !run.Work.Erasing.WroteTable {
 		return nothing, nil
 	}

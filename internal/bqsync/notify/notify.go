@@ -25,6 +25,8 @@ import (
 
 const (
 	attemptTimeout = 30 * time.Second
+	// headStart is how long other workers leave the first attempt to the one that ended the run.
+	headStart = 3 * time.Second
 	// retrySuffix marks the tasks of this package. An older release takes one for the task of a finished run, and
 	// ignores it.
 	retrySuffix = "notice "
@@ -67,7 +69,13 @@ func New(d Dependencies, registry prometheus.Registerer) *Notifier {
 // Announce makes the first attempt for a run that has ended, if it owes a notice.
 // Pub/Sub's failures are stored on the run, and are not returned.
 func (n *Notifier) Announce(ctx context.Context, run *runstate.Run) error {
-	return n.resume(ctx, run, run.Notice.Failures == 0)
+	if run.EndedHere || run.Notice.Failures > 0 {
+		return n.resume(ctx, run, run.EndedHere)
+	}
+	// Several workers see the end of a cancelled run. The one that ended it may have died, so the others leave a task to check.
+	later := *run
+	later.Notice.Retry = run.Ended.Add(headStart)
+	return n.resume(ctx, &later, false)
 }
 
 // IsRetry reports whether a task is for Retry.

@@ -98,6 +98,9 @@ type Run struct {
 	// Then lists the tables whose scheduled runs are to start, one after another, once this one has ended.
 	Then []Turn `json:"then,omitempty"`
 
+	// EndedHere marks the copy that belongs to the worker whose transaction ended the run. It is not stored.
+	EndedHere bool `json:"-"`
+
 	Work   Work     `json:"work,omitzero"`
 	Ranges RangeSet `json:"fan,omitzero"`
 }

@@ -276,6 +276,7 @@ func (s *Store) finish(ctx context.Context, run *Run, others func(tx transaction
 	})
 	if err == nil {
 		*run = ended
+		run.EndedHere = true
 	}
 	return err
 }
