@@ -75,7 +75,7 @@ func TestABadRequestNamesItsParameterAndStartsNothing(t *testing.T) {
 		{kind + "&source=dynamodb", 403, "not an allowed source"},
 		{syncKind + to + "&kind=*&table=t", 400, "table"},
 		{syncKind + to + "&kind=*&excludeKinds=(", 400, "excludeKinds"},
-		{syncKind + to + "&kind=order", 404, `nearest kinds are ["Order"]`},
+		{syncKind + to + "&kind=order", 404, `nearest kind is "Order"`},
 		{syncKind + to + "&kind=OrderElsewhere", 404, "tenant"},
 		{syncKind + to + "&kind=kindsync_run", 400, "kind"},
 		{syncKind + to + "&kind=__Stat_Kind__", 400, "kind"},

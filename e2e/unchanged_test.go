@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"cloud.google.com/go/bigquery"
+
 	"github.com/kindsync/kindsync/internal/bqsync"
 	"github.com/kindsync/kindsync/internal/sandbox/sandboxtest"
 )
@@ -195,4 +197,22 @@ func TestASyncThatChangesNoRowStillAppliesClusterBy(t *testing.T) {
 	wantChanges(t, e.Sync("clusterBy=n"), 0, 0, 0)
 	want(t, "clustering", fmt.Sprint(e.Metadata().Clustering.Fields), "[n]")
 	want(t, "entities read by the next sync", e.Sync().EntitiesRead, 0)
+	e.Sync("reset=clusterBy")
+	want(t, "clustering after a reset", fmt.Sprint(e.Metadata().Clustering.Fields), "[__key__]")
+}
+
+func TestTakingClusterByOutOfAFileRestoresTheDefault(t *testing.T) {
+	e := local(t, options{})
+	e.Fill(1, 5, numbered)
+	clusteringUnder := func(settings string) string {
+		applyFile(e, "kinds:\n  K: {"+settings+"}\n")
+		e.Sync()
+		return fmt.Sprint(e.Metadata().Clustering.Fields)
+	}
+	want(t, "with the setting", clusteringUnder("clusterBy: [n]"), "[n]")
+	want(t, "without it", clusteringUnder(""), "[__key__]")
+
+	alterTable(e, bigquery.TableMetadataToUpdate{Clustering: &bigquery.Clustering{Fields: []string{"n"}}})
+	e.Set(1, numbered(100))
+	want(t, "the owner's own clustering", clusteringUnder(""), "[n]")
 }

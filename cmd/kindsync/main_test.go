@@ -99,7 +99,7 @@ func TestInstalledOutsideTheCheckout(t *testing.T) {
 func TestTheClientImportsNothingOfTheService(t *testing.T) {
 	t.Parallel()
 	for path := range strings.FieldsSeq(goCommand(t, ".", nil, "list", "-deps", ".")) {
-		if name, ours := strings.CutPrefix(path, module+"/internal/"); ours && !slices.Contains([]string{"apiclient", "cli", "cli/report", "plural"}, name) {
+		if name, ours := strings.CutPrefix(path, module+"/internal/"); ours && !slices.Contains([]string{"apiclient", "cli", "cli/report", "plural", "spelling"}, name) {
 			t.Errorf("it imports %s", path)
 		}
 	}

@@ -43,6 +43,7 @@ func Run(ctx context.Context, p Process, args []string) ExitCode {
 	s := &session{Process: p, out: report.Printer{W: stdout}}
 	s.progress = &report.Progress{W: p.Stderr, Width: func() int { return s.terminalWidth(p.Stderr) }}
 	root := s.rootCommand()
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error { return checkSwitches(command.Flags(), args) }
 	root.SetArgs(append([]string{}, args...)) // cobra would replace a nil slice with os.Args
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
@@ -70,7 +71,10 @@ func (s *session) rootCommand() *cobra.Command {
 		Version:       s.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Args:          refuseUnknownCommand,
+		RunE:          func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
+	root.SetFlagErrorFunc(explainFlagError)
 	root.SetVersionTemplate("kindsync {{.Version}}\n")
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	s.target.addFlags(root)

@@ -37,7 +37,7 @@ func (s *session) cancelCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "cancel RUN...",
 		Short:   "Cancel runs",
-		Long:    "Cancel runs that are not yet publishing. Their tables' rows stay as they were.",
+		Long:    "Cancel runs that are not yet publishing. Their tables' rows stay as they were.\nIn a run over several tables, those that are done keep their new rows, and those that are publishing finish.",
 		Example: `  kindsync cancel "$run"`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, ids []string) error {
@@ -48,7 +48,7 @@ func (s *session) cancelCommand() *cobra.Command {
 			for _, id := range ids {
 				run, err := client.Cancel(command.Context(), id)
 				if err == nil {
-					err = s.show(run.JSON, func() { s.out.Line("Cancelled run %s.", run.ID) })
+					err = s.show(run.JSON, func() { s.out.Cancelled(run) })
 				}
 				if err == nil {
 					continue

@@ -66,6 +66,7 @@ func (s *session) kindsCommand(route apiclient.Route, command *cobra.Command) (*
 	options.addStartFlags(command.Flags(), "check the request and estimate its cost, and start nothing")
 	addExplainFlag(command.Flags(), &options.explain)
 	command.ValidArgsFunction = s.completeKinds
+	command.Args = func(_ *cobra.Command, kinds []string) error { return checkKinds(kinds, parameters.values.Get("table")) }
 	command.RunE = func(command *cobra.Command, kinds []string) error {
 		client, dataset, err := s.connectTo()
 		if err != nil {

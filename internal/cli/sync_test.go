@@ -40,14 +40,23 @@ func TestFlagsReachTheService(t *testing.T) {
 	s.kindsync("sync", "Order", "--set", "mode=incremental", "--set", "updatedField=total", "--set", "deletes=keep").want(cli.OK)
 	s.kindsync("sync", "Order").want(cli.OK, `\(incremental`)
 	s.kindsync("sync", "Order", "--full").want(cli.OK, `\(full`)
-	s.kindsync("sync", "Order", "--full", "--max-reads", "1").want(cli.Failed, `maxReads`)
+	s.kindsync("sync", "Order", "--full", "--max-reads", "1").want(cli.Failed, `raise maxReads \(--max-reads\)`)
 	s.orders.Delete(s.orders.Key(1))
-	s.kindsync("sync", "Order", "--max-deletes", "0").want(cli.Failed, `maxDeletes`)
+	s.kindsync("sync", "Order", "--max-deletes", "0").want(cli.Failed, `raise maxDeletes \(--max-deletes\)`)
 	s.kindsync("sync", "Order").want(cli.OK, `1 deleted`)
 	s.kindsync("sync", "Order", "--rebuild").want(cli.Refused, `--discard-kept=1`)
 	s.kindsync("sync", "Order", "--rebuild", "--discard-kept", "1").want(cli.OK)
 	s.kindsync("sync", "Order", "--namespace", "nowhere").want(cli.Refused, `nowhere`)
 	s.kindsync("sync", "Order", "--dataset", "other").want(cli.OK, `sandbox:other.Order: done`)
+}
+
+func TestRefusalsNameTheFlags(t *testing.T) {
+	s := newShop(t)
+	s.kindsync("sync", "Order", "--rebuild=false").want(cli.OK)
+	s.kindsync("sync", "User", "--table", "Order").want(cli.Refused, `pass --table with`)
+	s.kindsync("sync", "Order", "--set", "mode=incremental").want(cli.Refused, `pass --set updatedField=auto`)
+	s.kindsync("compare", "Order").want(cli.Refused, `kindsync: --with: it is required`)
+	s.kindsync("status", "--max-age", "1day").want(cli.Refused, `kindsync: --max-age: "1day" is not a positive duration`)
 }
 
 func TestARefusedKindFailsTheCommandButNotTheOthers(t *testing.T) {

@@ -22,8 +22,14 @@ func TestABadCommandLineSendsNothing(t *testing.T) {
 		}
 	}
 	for line, want := range map[string]string{
-		"snyc":                                  "sync",
-		"sync --fll":                            "unknown flag",
+		"snyc":                                  `unknown command "snyc"; did you mean "sync"?`,
+		"sync --dryrun":                         `did you mean "--dry-run"?`,
+		"sync --exclude ssn":                    "write --set NAME=VALUE",
+		"sync -f @good Order --rebuild false":   `--rebuild takes no separate value, but "false" follows it`,
+		"verify -f @good --repair No Order":     "--repair takes no separate value",
+		"sync -f @good --dry-run=":              `--dry-run is true or false, and not ""`,
+		"sync -f @good --full=maybe":            `--full is true or false, and not "maybe"`,
+		"sync -f @good --table T":               "--table needs the name of a kind",
 		"sync":                                  "no project is named",
 		"sync -f @half":                         "no dataset is named",
 		"status --project p":                    "no dataset is named",
@@ -50,6 +56,7 @@ func TestABadCommandLineSendsNothing(t *testing.T) {
 			t.Errorf("%s: got %s%s, want %q", line, r.stdout, r.stderr, want)
 		}
 	}
+	run(t.Context(), t, process(t, server.URL), "sync", "Order", "").want(cli.Refused, "one of the kinds is empty")
 	run(t.Context(), t, process(t, ""), "status").want(cli.Refused, "KINDSYNC_URL")
 }
 

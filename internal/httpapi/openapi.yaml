@@ -7,7 +7,8 @@ info:
 
     **Parameters** go in the query or, on a POST, in a form body. The query and the body may each be 64 KiB long. An
     unknown parameter is a 400 that names the nearest known one. An empty parameter counts as omitted, except that a
-    boolean one needs `true` or `false`. A duration is written like `90s`, `24h`, `7d` or `2w`.
+    boolean that is not a setting, such as `dryRun`, needs `true` or `false`.
+    A duration is written like `90s`, `24h`, `7d` or `2w`.
 
     A **run** is the work that one request does on one table. A **whole sync** is a full run, an incremental run or a deep
     repair. A **flush** is a run that applies the changes which events have reported. The **sweep** is the call to
@@ -430,7 +431,9 @@ paths:
       operationId: cancelRun
       tags: [runs]
       summary: Cancel a run
-      description: The table's rows stay as they were. Cancelling twice is no error.
+      description: >-
+        The table's rows stay as they were. Cancelling twice is no error. In a run over several tables, those that are done
+        keep their new rows, and the run stays `running` until those that are publishing have finished.
       responses:
         '200':
           description: The run.

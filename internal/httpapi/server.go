@@ -18,6 +18,7 @@ import (
 	"github.com/kindsync/kindsync/internal/kv"
 	"github.com/kindsync/kindsync/internal/logging"
 	"github.com/kindsync/kindsync/internal/messaging"
+	"github.com/kindsync/kindsync/internal/plural"
 	"github.com/kindsync/kindsync/internal/preflight"
 )
 
@@ -119,6 +120,6 @@ func methodNotAllowed(router chi.Router) web.Handler {
 			}
 		}
 		w.Header().Set("Allow", strings.Join(allowed, ", "))
-		return web.Refuse(http.StatusMethodNotAllowed, fmt.Sprintf("this route does not take %.20q", r.Method), "Use "+strings.Join(allowed, " or ")+".")
+		return web.Refuse(http.StatusMethodNotAllowed, fmt.Sprintf("this route does not take %.20q", r.Method), "Use "+plural.Or(allowed)+".")
 	}
 }

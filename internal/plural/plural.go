@@ -1,4 +1,4 @@
-// Package plural writes a number with the words that agree with it.
+// Package plural writes numbers and lists as parts of a sentence.
 package plural
 
 import (

@@ -169,7 +169,7 @@ func bind(t *table.Table, request plan.Request, of table.Source, exists bool) er
 
 func checkFollowed(t table.Table, of table.Source) error {
 	if t.Source != of || t.Forgotten {
-		return problem.New(problem.NotFound, fmt.Sprintf("there is no synced table %s of %s", t.Ref, of), "Sync the kind first.")
+		return problem.New(problem.NotFound, fmt.Sprintf("there is no synced table %s of %s", t.Ref, of), "Check the spelling of the kind and the table. If they are right, sync the kind first.")
 	}
 	return nil
 }

@@ -14,11 +14,10 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/parallel"
 	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/spelling"
 )
 
 // The checks in this file keep a misspelt kind or namespace from creating an empty table.
-
-const suggestions = 3
 
 func (c *checked) checkSource(ctx context.Context, intended plan.Plan) error {
 	if intended.Choice == plan.ByExport {
@@ -86,9 +85,7 @@ func checkNamespacesExist(ctx context.Context, reader source.Reader, named table
 		return nil
 	}
 	message := fmt.Sprintf("parameter namespace: the database has no namespace %q", missing.Names[0])
-	if nearest := problem.Nearest(missing.Names[0], table.Named(existing...).Labels(), suggestions); len(nearest) > 0 {
-		message += fmt.Sprintf("; the nearest are %q", nearest)
-	}
+	message += spelling.Hint(missing.Names[0], table.Named(existing...).Labels(), "namespace")
 	return problem.New(problem.NotFound, message, "Check the name and the database. A namespace exists once it has an entity.")
 }
 
@@ -120,8 +117,6 @@ func checkKindExists(ctx context.Context, reader source.Reader, of table.Source,
 	if err != nil {
 		return err
 	}
-	if nearest := problem.Nearest(of.Kind, slices.DeleteFunc(kinds, runstate.IsStateKind), suggestions); len(nearest) > 0 {
-		message += fmt.Sprintf("; the nearest kinds are %q", nearest)
-	}
+	message += spelling.Hint(of.Kind, slices.DeleteFunc(kinds, runstate.IsStateKind), "kind")
 	return problem.New(problem.NotFound, message, "Check the name, the namespace and the database.")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/source"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/spelling"
 )
 
 // The checks in this file refuse a misspelt or unindexed updatedField, which would make every incremental run read the whole kind.
@@ -104,8 +105,6 @@ func unusableField(field string, indexed map[string]bool) error {
 		message = fmt.Sprintf("%.200q is not indexed, so Datastore cannot list it", field)
 	}
 	maps.DeleteFunc(indexed, func(_ string, is bool) bool { return !is })
-	if nearest := problem.Nearest(field, slices.Sorted(maps.Keys(indexed)), suggestions); len(nearest) > 0 {
-		message += fmt.Sprintf("; the nearest indexed properties are %.200q", nearest)
-	}
+	message += spelling.Hint(field, slices.Sorted(maps.Keys(indexed)), "indexed property")
 	return problem.BadParameter("updatedField", message, table.NameAProperty)
 }

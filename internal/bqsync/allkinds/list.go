@@ -154,7 +154,7 @@ func Choose(d *admit.Dataset, found []string, holdsKV bool) (l Listing, err erro
 		given = d.Request.File.Defaults
 	}
 	if unmatched := table.Subtract(given.ExcludeKinds, matched); len(unmatched) > 0 && d.Plan.Publishes {
-		l.Warnings = append(l.Warnings, fmt.Sprintf("The excludeKinds patterns %.200q matched no kind. A plain name is that kind alone, in that letter case.", unmatched))
+		l.Warnings = append(l.Warnings, fmt.Sprintf("In excludeKinds, %s matched no kind. A plain name is that kind alone, in that letter case.", plural.Names(unmatched)))
 	}
 	return l, nil
 }

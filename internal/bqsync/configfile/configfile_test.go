@@ -116,7 +116,7 @@ func TestAFaultNamesItsLineAndItsCause(t *testing.T) {
 		"kinds:\n  K: {hash: a}\n  K: {}":                          `line 5: "K" is already given on line 4`,
 		"excludeKinds: a\ndefaults: {excludeKinds: b}":             `line 4: "excludeKinds" is already given`,
 		"kinds:\n  '*': {}":                                        `line 4: * is not a kind's name`,
-		"defaults:\n  every: 1 day":                                `line 4: every: "1 day" is not never, or a duration`,
+		"defaults:\n  every: 1 day":                                `line 4: every: "1 day" is not the word never or a duration`,
 		"defaults:\n  every: [1d, 2d]":                             `line 4: every: it is given more than once`,
 		"defaults:\n  exclude: '(a'":                               `line 4: exclude: `,
 		"defaults:\n  exclude: {a: b}":                             `line 4: exclude takes a value, or a list of values`,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/spelling"
 )
 
 const maxKinds = 3000
@@ -258,5 +259,5 @@ func unknown(key *yaml.Node, where string, known []string) error {
 	case slices.ContainsFunc(kindSettings, is) || slices.Contains(kindNames, name):
 		return invalid(key, remedy, "%q does not go %s, but under a kind", name, where)
 	}
-	return invalid(key, remedy, "unknown name %.100q %s%s", name, where, problem.DidYouMean(name, known))
+	return invalid(key, remedy, "unknown name %.100q %s%s", name, where, spelling.DidYouMean(name, known))
 }

@@ -34,7 +34,11 @@ func (p *proposal) changes() []Change {
 	database, allKinds := p.dataset.TakesEveryKind()
 	note(whole, "database", []string{cmp.Or(database, table.DefaultName)}, []string{cmp.Or(p.file.Database, table.DefaultName)})
 	note(whole, "allKinds", []string{strconv.FormatBool(allKinds)}, []string{strconv.FormatBool(p.file.AllKinds)})
-	compare(whole, p.defaults(), p.file.Defaults)
+	before, after := p.defaults(), p.file.Defaults
+	if isSame(before.Namespaces.OrDefault(), after.Namespaces.OrDefault()) { // a request stores the default namespace by name
+		before.Namespaces = after.Namespaces
+	}
+	compare(whole, before, after)
 	for _, name := range p.wanted() {
 		t, e := p.tableNamed(name), p.file.Entries[name]
 		if !p.follows(name) && e.Listed {

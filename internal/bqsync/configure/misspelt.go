@@ -6,6 +6,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/bqsync/configfile"
 	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/spelling"
 )
 
 // mostExamined bounds the comparisons of each name with every kind.
@@ -43,5 +44,5 @@ func misspellings(doc *configfile.Document, empty []configfile.Kind, excluded, f
 
 // typoOf returns the kind that has nearly that name, or "".
 func typoOf(name string, kinds []string) string {
-	return problem.Within(max(1, len(name)/3), name, kinds)
+	return spelling.Within(max(1, len(name)/3), name, kinds)
 }

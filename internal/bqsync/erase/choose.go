@@ -7,11 +7,10 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/keypath"
 	"github.com/kindsync/kindsync/internal/bqsync/plan"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
-	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/spelling"
 )
 
 const (
-	suggestions = 3
 	// maxWarnings limits the warnings of one sort in a run's record.
 	maxWarnings = 50
 )
@@ -64,11 +63,7 @@ func choose(request plan.Request, all []*table.Table) (c choice) {
 			continue
 		}
 		c.tableless = append(c.tableless, request.Erase.Keys[i])
-		if nearest := problem.Nearest(kind, synced, suggestions); len(nearest) > 0 {
-			c.warn(fmt.Sprintf("No table mirrors kind %.200q of this database. The nearest kinds are %.600q.", kind, nearest))
-		} else {
-			c.warn(fmt.Sprintf("No table mirrors kind %.200q of this database.", kind))
-		}
+		c.warn(fmt.Sprintf("No table mirrors kind %.200q of this database%s.", kind, spelling.Hint(kind, synced, "kind")))
 	}
 	return c
 }

@@ -36,7 +36,7 @@ func TestChoose(t *testing.T) {
 		"a child's key":        {`["User",4,"Order",1]`, "", false, "orders", ""},
 		"another database":     {user, "europe", true, "european", ""},
 		"no database is named": {user, "", false, "users", "pass database=europe"},
-		"a misspelt kind":      {`["user",4]`, "", false, "", `nearest kinds are ["User"`},
+		"a misspelt kind":      {`["user",4]`, "", false, "", `nearest kinds are "User"`},
 		"another source":       {`["Item",4]`, "", false, "", "only for Datastore"},
 	} {
 		got := choose(plan.Request{Database: c.database, Erase: &plan.Erasure{Keys: []string{c.key}, Descendants: c.descendants}}, all)

@@ -217,7 +217,7 @@ func Decide(in Input, target Target) (Plan, error) {
 		p.warn("The table was not synced, because it has namespaces of its own, and this run is for others.")
 		return p, nil
 	case !p.Publishes && !target.HasRows():
-		return p, problem.New(problem.NotFound, fmt.Sprintf("there is no synced table %s to verify", in.Table.Ref), "Sync the kind first.")
+		return p, problem.New(problem.NotFound, fmt.Sprintf("there is no synced table %s to verify", in.Table.Ref), "Check the spelling of the kind and the table. If they are right, sync the kind first.")
 	case r.Live && (!in.Table.IsPublished() || !in.Table.TakesFlushes()):
 		return p.Skipped(), nil
 	case r.Keys != nil && !p.Settings.KeepsDeleted() && in.settingsFor(table.Change{}).KeepsDeleted():

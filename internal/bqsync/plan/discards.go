@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kindsync/kindsync/internal/plural"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -34,7 +35,7 @@ func (p Plan) CheckDiscards(h Harm, tables string) error {
 	}
 	message := fmt.Sprintf("this would %s in %.500s, and those cannot be read again", strings.Join(harms, ", and "), tables)
 	if p.Rewrites && len(p.Guarded) > 0 {
-		message += fmt.Sprintf("; that includes clearing __overflow__ where it holds %.300q, because __overflow__ cannot have the same policy tag or masking rule", p.Guarded)
+		message += fmt.Sprintf("; that includes clearing __overflow__ where it holds %s, because __overflow__ cannot have the same policy tag or masking rule", plural.Names(p.Guarded))
 	}
 	return problem.New(problem.Conflict, message,
 		fmt.Sprintf("%s To go ahead, copy the rows elsewhere if you need them, then send the request with discardKept=%d.", remedy, h.Total()))

@@ -40,7 +40,7 @@ func TestARefusalSaysWhatWouldBeLost(t *testing.T) {
 		{kept, func(p *plan.Plan) { p.Kept.Marks = false }, "would remove 2 of the rows", "changed. To go ahead"},
 		{kept, func(p *plan.Plan) { p.Narrows = true }, "would remove, or clear values in, 2", ""},
 		{kept, func(p *plan.Plan) { p.RewriteOwed = "a column was dropped" }, "would remove, or clear values in, 2", ""},
-		{kept, func(p *plan.Plan) { p.Guarded = []string{"ssn"} }, `clearing __overflow__ where it holds ["ssn"]`, ""},
+		{kept, func(p *plan.Plan) { p.Guarded = []string{"ssn"} }, `clearing __overflow__ where it holds "ssn"`, ""},
 		{versions, func(*plan.Plan) {}, "would clear values in 3 of the past versions", "discardKept=3"},
 		{versions, func(p *plan.Plan) { p.Settings.History = 0 }, "would remove 3 of the past", ""},
 		{versions, func(p *plan.Plan) { p.Rewrites, p.Past.Shortens = false, true }, "would remove 3 of the past", ""},

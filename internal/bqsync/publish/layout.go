@@ -13,6 +13,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/plural"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -26,7 +27,7 @@ func findColumn(columns *schema.Schema, parameter, name string, types ...bigquer
 	if f := warehouse.Column(columns.Table(), name); f != nil && !f.Repeated && slices.Contains(types, f.Type) {
 		return f.Name, nil
 	}
-	return "", problem.BadParameter(parameter, fmt.Sprintf("%.100q is not a single, top-level column of type %v", name, types),
+	return "", problem.BadParameter(parameter, fmt.Sprintf("%.100q is not a single, top-level column of type %s", name, plural.Or(types)),
 		fmt.Sprintf("Choose one from /schema, or pass reset=%s.", parameter))
 }
 
@@ -192,6 +193,9 @@ func (d *Destination) clusteringFor(settings table.Values, columns *schema.Schem
 	if warnings = append(warnings, noLongerApplies(err)...); len(clustering) > 0 {
 		return clustering, warnings
 	}
+	if len(settings.ClusterBy) == 0 && d.hasEarlierClusterBy() {
+		return []string{schema.ColKey}, warnings
+	}
 	// A column that has widened to FLOAT cannot be clustered by.
 	clustering = slices.DeleteFunc(slices.Clone(warehouse.ClusteringOf(d.Metadata)), func(name string) bool {
 		now, was := warehouse.Column(wanted, name), warehouse.Column(d.Metadata.Schema, name)
@@ -201,4 +205,13 @@ func (d *Destination) clusteringFor(settings table.Values, columns *schema.Schem
 		clustering = []string{schema.ColKey}
 	}
 	return clustering, warnings
+}
+
+// hasEarlierClusterBy reports whether the table is clustered as an earlier value of clusterBy asked.
+func (d *Destination) hasEarlierClusterBy() bool {
+	return slices.ContainsFunc([][]string{d.stored.Published.ClusterBy, d.stored.Settings.ClusterBy}, func(earlier []string) bool {
+		clustering, _ := clusteringOf(earlier, d.Columns)
+		clustering = slices.DeleteFunc(clustering, d.isCollated)
+		return len(clustering) > 0 && slices.Equal(clustering, warehouse.ClusteringOf(d.Metadata))
+	})
 }

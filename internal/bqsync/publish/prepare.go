@@ -14,6 +14,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/bqsync/table"
 	"github.com/kindsync/kindsync/internal/bqsync/warehouse"
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 // listedColumns bounds the lists of changed columns in a run's record.
@@ -199,5 +200,5 @@ func (d *Destination) warnOfUnknownColumns(p plan.Plan) []string {
 	if len(foreign) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("Columns %.500q match exclude or hash, but are not known to hold a property, so their values stay. Drop them if they should go.", foreign)}
+	return []string{fmt.Sprintf("A column that is not known to hold a property keeps its values, even if it matches exclude or hash: %s. Drop any such column that should go.", plural.Names(foreign))}
 }

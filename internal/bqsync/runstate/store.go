@@ -222,5 +222,5 @@ func inChunks[T any](ctx context.Context, items []T, size int, write func(contex
 }
 
 func unknownRun(id string) error {
-	return problem.New(problem.NotFound, fmt.Sprintf("there is no run %.100q", id), "GET /runs lists those that are kept.")
+	return problem.New(problem.NotFound, fmt.Sprintf("there is no run %.100q", id), "Check the ID. GET /runs lists the runs that are kept.")
 }

@@ -38,8 +38,8 @@ func (r *Run) AllWarnings() []string {
 	warnings = append(warnings, describe(report.Overflows, "overflow", "is in __overflow__")...)
 	// Every run lists these, but only the one that makes their columns warns: some users want the text as it is.
 	if len(report.HoldsJSON) > 0 && len(r.Changes.AddedColumns) > 0 {
-		warnings = append(warnings, fmt.Sprintf("Properties %.1000q hold JSON or serialized entities. To query inside them, add the setting json=%.2000s",
-			report.HoldsJSON, r.JSONPattern()))
+		warnings = append(warnings, fmt.Sprintf("There is JSON or a serialized entity in %s. To query inside it, add the setting json=%.2000s",
+			plural.Names(report.HoldsJSON), r.JSONPattern()))
 	}
 	return warnings
 }

@@ -99,6 +99,9 @@ func (t *Table) Succeed(c Change, e Effects, r Result) {
 	p.Spec, p.Written, p.Keeps = e.Settings.Spec(), e.Written, e.Settings.KeepsDeleted() && (p.Keeps || r.Merged)
 	p.Matches = r.Report.Matches.Combine(p.Matchable(), intersect)
 	p.NoKeptRows, p.HadOthers, p.History = e.LeavesNoKeptRows, p.HadOthers || e.Narrows, e.Settings.History
+	if len(e.Settings.ClusterBy) > 0 || r.Merged {
+		p.ClusterBy = e.Settings.ClusterBy
+	}
 	t.KeptBeforeFormat2 = t.KeptBeforeFormat2 && p.Keeps && !e.ClearsSpared
 	if e.Rewrites {
 		t.RewriteOwed, t.RewriteTried, p.Synced, p.SyncedAll = "", false, nil, time.Time{}

@@ -10,6 +10,7 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
 	"github.com/kindsync/kindsync/internal/config"
 	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/spelling"
 )
 
 // Limits on settings.
@@ -224,7 +225,7 @@ func ParseReset(given []string) ([]string, error) {
 	reset, known := commaList(given), SettingNames()
 	for _, name := range reset {
 		if !slices.Contains(known, name) {
-			return nil, problem.BadParameter("reset", fmt.Sprintf("%.100q is not a setting%s", name, problem.DidYouMean(name, known)),
+			return nil, problem.BadParameter("reset", fmt.Sprintf("%.100q is not a setting%s", name, spelling.DidYouMean(name, known)),
 				"The settings are: "+strings.Join(known, ", ")+".")
 		}
 	}

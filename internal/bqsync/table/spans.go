@@ -43,7 +43,7 @@ func (s spans[T]) parse(text string) (_ T, ok bool) {
 }
 
 func (s spans[T]) field(at func(*Values) *T) field {
-	want := fmt.Sprintf("%s, or a duration such as %s, from 1s to %s", s.endless, s.examples, duration.Format(s.longest))
+	want := fmt.Sprintf("the word %s or a duration such as %s, from 1s to %s", s.endless, s.examples, duration.Format(s.longest))
 	return single(
 		func(v Values) string { return s.format(*at(&v)) },
 		func(v *Values, value string) { *at(v), _ = s.parse(value) },

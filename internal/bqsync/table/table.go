@@ -111,6 +111,8 @@ type Published struct {
 	Keeps   bool           `json:"keeps,omitempty"` // and so it has the __deleted__ column
 	Matches schema.Matches `json:"matches,omitzero"`
 	History Retention      `json:"history,omitempty"` // how long versions have been kept
+	// ClusterBy outlasts its setting, so that a run can tell the clustering that it has to undo from one that the table's owner chose.
+	ClusterBy []string `json:"clusterBy,omitempty"`
 
 	// Edited means that something else has written to the table since its last full run.
 	Edited bool `json:"edited,omitempty"`

@@ -50,7 +50,7 @@ func (p Printer) Problem(prefix string, problem *apiclient.Problem) {
 	if problem == nil {
 		return
 	}
-	p.Line("%s: %s", prefix, problem.Message)
+	p.Line("%s: %s", prefix, namingFlag(problem.Message))
 	if problem.Remedy != "" {
 		p.Line("  %s", inFlags(problem.Remedy))
 	}

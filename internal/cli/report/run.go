@@ -37,8 +37,24 @@ func (p Printer) Run(run *apiclient.Run, children []*apiclient.Run) {
 	}
 	p.section("Columns", remarks.lines())
 	p.advice("Warnings", warnings.lines())
-	for _, kind := range run.Kinds {
-		p.Problem(kind.Table, kind.Error)
+	p.kindErrors(run.Kinds)
+}
+
+// kindErrors writes each distinct error once, after the tables that have it.
+func (p Printer) kindErrors(kinds []apiclient.ChildRun) {
+	var problems []apiclient.Problem
+	tables := map[apiclient.Problem][]string{}
+	for _, kind := range kinds {
+		if kind.Error == nil {
+			continue
+		}
+		if tables[*kind.Error] == nil {
+			problems = append(problems, *kind.Error)
+		}
+		tables[*kind.Error] = append(tables[*kind.Error], kind.Table)
+	}
+	for _, problem := range problems {
+		p.Problem(strings.Join(tables[problem], ", "), &problem)
 	}
 }
 
@@ -98,4 +114,13 @@ func columnRemarks(run *apiclient.Run) (remarks []string) {
 	misfits("went to __overflow__", run.Overflow)
 	misfits("was withheld", run.Withheld)
 	return remarks
+}
+
+// Cancelled writes what cancelling a run has done.
+func (p Printer) Cancelled(run *apiclient.Run) {
+	if run.State.Ended() {
+		p.Line("Cancelled run %s.", run.ID)
+		return
+	}
+	p.Line("Cancelled run %s. It ends once the tables that are already publishing have finished: use `kindsync wait %[1]s` to follow it.", run.ID)
 }

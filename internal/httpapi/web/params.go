@@ -14,6 +14,7 @@ import (
 
 	"github.com/kindsync/kindsync/internal/duration"
 	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/spelling"
 )
 
 // MaxParameterBytes bounds a query, and a form body.
@@ -38,7 +39,7 @@ func NewParams(values url.Values, known ...string) *Params {
 		if len(known) > 0 {
 			remedy = "This route takes: " + strings.Join(known, ", ") + "."
 		}
-		message := fmt.Sprintf("unknown parameter %.100q%s", name, problem.DidYouMean(name, known))
+		message := fmt.Sprintf("unknown parameter %.100q%s", name, spelling.DidYouMean(name, known))
 		p.Fail(Refuse(http.StatusBadRequest, message, remedy))
 	}
 	return p
@@ -190,7 +191,13 @@ func (p *Params) Uint(name string) uint64 {
 
 // Duration returns a length of time that is at least shortest.
 func (p *Params) Duration(name string, shortest time.Duration) time.Duration {
-	return parsed(p, name, fmt.Sprintf("a duration such as 90s, 24h or 7d, of at least %v", shortest), func(s string) (time.Duration, bool) {
+	want := "a duration such as 90s, 24h or 7d"
+	if shortest > time.Nanosecond {
+		want += fmt.Sprintf(", of at least %v", shortest)
+	} else if shortest > 0 {
+		want = "a positive duration such as 90s, 24h or 7d"
+	}
+	return parsed(p, name, want, func(s string) (time.Duration, bool) {
 		d, err := duration.Parse(s)
 		return d, err == nil && d >= shortest
 	})

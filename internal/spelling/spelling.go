@@ -1,4 +1,5 @@
-package problem
+// Package spelling finds the name that a misspelt one was meant to be.
+package spelling
 
 import (
 	"cmp"
@@ -7,10 +8,15 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 // longestCompared keeps the quadratic comparison cheap on oversized names.
 const longestCompared = 100
+
+const namesInHint = 3
 
 // Nearest returns up to n of the candidates, those most like name first.
 func Nearest(name string, candidates []string, n int) []string {
@@ -22,6 +28,18 @@ func Nearest(name string, candidates []string, n int) []string {
 		return cmp.Compare(distances[a], distances[b])
 	})
 	return sorted[:min(n, len(sorted))]
+}
+
+// Hint returns a clause such as `; the nearest kinds are "Order" and "Offer"`, or "" if there is no candidate.
+func Hint(name string, candidates []string, noun string) string {
+	switch nearest := Nearest(name, candidates, namesInHint); len(nearest) {
+	case 0:
+		return ""
+	case 1:
+		return fmt.Sprintf("; the nearest %s is %s", noun, plural.Names(nearest))
+	default:
+		return fmt.Sprintf("; the nearest %s are %s", english.PluralWord(2, noun, ""), plural.Names(nearest))
+	}
 }
 
 // Within returns the nearest candidate if at most that many edits turn name into it, and otherwise "".

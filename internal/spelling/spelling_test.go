@@ -1,10 +1,10 @@
-package problem_test
+package spelling_test
 
 import (
 	"strings"
 	"testing"
 
-	"github.com/kindsync/kindsync/internal/problem"
+	"github.com/kindsync/kindsync/internal/spelling"
 )
 
 func TestOnlyALikeNameIsSuggested(t *testing.T) {
@@ -19,11 +19,23 @@ func TestOnlyALikeNameIsSuggested(t *testing.T) {
 		"":                        "",
 		strings.Repeat("x", 5000): "",
 	} {
-		if got := problem.DidYouMean(name, known); got != want {
+		if got := spelling.DidYouMean(name, known); got != want {
 			t.Errorf("%.20q: got %q, want %q", name, got, want)
 		}
 	}
-	if got := problem.DidYouMean("kind", nil); got != "" {
+	if got := spelling.DidYouMean("kind", nil); got != "" {
 		t.Errorf("with no candidates: got %q", got)
+	}
+}
+
+func TestAHintListsTheNearestNames(t *testing.T) {
+	for candidates, want := range map[string]string{
+		"":                          "",
+		"total":                     `; the nearest indexed property is "total"`,
+		"zip totals title subtotal": `; the nearest indexed properties are "totals", "title" and "zip"`,
+	} {
+		if got := spelling.Hint("totl", strings.Fields(candidates), "indexed property"); got != want {
+			t.Errorf("%q: got %q, want %q", candidates, got, want)
+		}
 	}
 }
