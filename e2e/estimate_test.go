@@ -79,7 +79,7 @@ func TestAnUpdatedFieldThatCannotBeListedIsRefused(t *testing.T) {
 	e.Fill(1, 400, func(id int) props {
 		return props{"updated": epoch, "meta": props{"revision": id}, "modified": rowcheck.WithMeaning(0, epoch)}
 	})
-	for field, text := range map[string]string{"updatd": `["updated"`, "meta.revison": `["meta.revision"`, "modified": "is not indexed"} {
+	for field, text := range map[string]string{"updatd": `are "updated"`, "meta.revison": `are "meta.revision"`, "modified": "is not indexed"} {
 		for _, parameters := range [][]string{{"dryRun=true"}, {"mode=incremental"}, {"kind=*"}} {
 			e.Post(syncKind, append(parameters, "updatedField="+field)...).WantError(http.StatusBadRequest, "updatedField", text)
 		}

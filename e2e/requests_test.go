@@ -71,6 +71,7 @@ func TestABadRequestNamesItsParameterAndStartsNothing(t *testing.T) {
 		{kind + "&reset=exlude", 400, `did you mean "exclude"`},
 		{kind + "&partitionBy=n", 400, "partitionBy"},
 		{kind + "&clusterBy=f", 400, "clusterBy"},
+		{syncKind + to + "&kind=*&reset=json,clusterBy", 400, "cannot go with clusterBy"},
 		{kind + "&excludeKinds=a", 400, "excludeKinds"},
 		{kind + "&source=dynamodb", 403, "not an allowed source"},
 		{syncKind + to + "&kind=*&table=t", 400, "table"},

@@ -214,7 +214,8 @@ func (m *model) submitted(r request, id string) *fault {
 // cancelled judges the answer to a cancel.
 func (m *model) cancelled(r *run, status int) *fault {
 	want := http.StatusOK
-	if r.publishing() || r.report.State == done || r.report.State == failed {
+	awaitsChildren := r.stopped && r.parent == nil && r.request.allKinds() // cancelling it a second time is no error
+	if r.publishing() && !awaitsChildren || r.report.State == done || r.report.State == failed {
 		want = http.StatusConflict
 	}
 	if status != want {

@@ -3,6 +3,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"net/http"
@@ -43,6 +44,13 @@ func withHistory(t *testing.T) *service {
 	return s
 }
 
+// reworded holds the warnings that are written from a run's stored counts whenever it is read, and whose wording has changed.
+var reworded = map[string]string{
+	`1 entities lack "rev" or hold it unindexed, so every incremental run reads them.`: `Property "rev" is missing or unindexed in 1 entity, which every incremental run therefore reads.`,
+}
+
+func inPresentWords(text string) string { return cmp.Or(reworded[text], text) }
+
 // lost lists the places at which a decoded JSON value no longer has what it had. New fields may have come.
 func lost(at string, before, after any) (places []string) {
 	switch before := before.(type) {
@@ -58,6 +66,10 @@ func lost(at string, before, after any) (places []string) {
 		}
 		for i, item := range before {
 			places = append(places, lost(fmt.Sprintf("%s[%d]", at, i), item, items[i])...)
+		}
+	case string:
+		if inPresentWords(before) != after {
+			return []string{fmt.Sprintf("%s was %q and is %v", at, before, after)}
 		}
 	default:
 		if before != after {
@@ -106,7 +118,7 @@ func (s *service) wantPage(path string, texts ...string) {
 	// The pages start a message with a capital.
 	page := strings.ToLower(html.UnescapeString(string(s.Do(http.MethodGet, path, "").Want(http.StatusOK).Body)))
 	for _, text := range append(texts, "</html>") {
-		for _, part := range parameterInMessage.Split(text, -1) {
+		for _, part := range parameterInMessage.Split(inPresentWords(text), -1) {
 			if !strings.Contains(page, strings.ToLower(part)) {
 				s.TB.Errorf("%s lacks %q", path, part)
 			}

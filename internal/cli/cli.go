@@ -43,11 +43,15 @@ func Run(ctx context.Context, p Process, args []string) ExitCode {
 	s := &session{Process: p, out: report.Printer{W: stdout}}
 	s.progress = &report.Progress{W: p.Stderr, Width: func() int { return s.terminalWidth(p.Stderr) }}
 	root := s.rootCommand()
-	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error { return checkSwitches(command.Flags(), args) }
 	root.SetArgs(append([]string{}, args...)) // cobra would replace a nil slice with os.Args
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
-	if command, err := root.ExecuteContextC(ctx); err != nil {
+	refuseUnknownTopics(root)
+	command, err := checkLine(root, args)
+	if err == nil {
+		command, err = root.ExecuteContextC(ctx)
+	}
+	if err != nil {
 		s.json = s.json || slices.Contains(args, "--json") // parsing may have failed before it reached --json
 		s.fail(asFailure(err, command.CommandPath()))
 	}
@@ -71,8 +75,6 @@ func (s *session) rootCommand() *cobra.Command {
 		Version:       s.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		Args:          refuseUnknownCommand,
-		RunE:          func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	root.SetFlagErrorFunc(explainFlagError)
 	root.SetVersionTemplate("kindsync {{.Version}}\n")

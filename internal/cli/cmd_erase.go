@@ -24,7 +24,7 @@ func (s *session) eraseCommand() *cobra.Command {
 			"On a terminal, the command shows what it would remove and asks you to confirm. Elsewhere it needs --yes.",
 		Example: `  kindsync erase '["Customer",42]' --descendants
   kindsync erase '["User","kim"]' '["User","lee"]' --namespace eu --yes`,
-		Args: cobra.MinimumNArgs(1),
+		Args: atLeastOne("key"),
 	}
 	parameters := newParameterFlags(command.Flags())
 	parameters.text("namespace", "namespace", "the `NAME` of the keys' namespace")

@@ -14,7 +14,7 @@ func (s *session) waitCommand() *cobra.Command {
 		Long:  "Wait until the runs have ended. The exit code is the one that the command which started them would have given.",
 		Example: `  run=$(kindsync sync Order --no-wait)
   kindsync wait "$run" && dbt build`,
-		Args: cobra.MinimumNArgs(1),
+		Args: atLeastOne("run's ID"),
 		RunE: func(command *cobra.Command, ids []string) error {
 			client, err := s.connect()
 			if err != nil {
@@ -39,7 +39,7 @@ func (s *session) cancelCommand() *cobra.Command {
 		Short:   "Cancel runs",
 		Long:    "Cancel runs that are not yet publishing. Their tables' rows stay as they were.\nIn a run over several tables, those that are done keep their new rows, and those that are publishing finish.",
 		Example: `  kindsync cancel "$run"`,
-		Args:    cobra.MinimumNArgs(1),
+		Args:    atLeastOne("run's ID"),
 		RunE: func(command *cobra.Command, ids []string) error {
 			client, err := s.connect()
 			if err != nil {

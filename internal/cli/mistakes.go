@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,26 +11,67 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kindsync/kindsync/internal/plural"
 	"github.com/kindsync/kindsync/internal/spelling"
 )
 
-// This file explains common mistakes in a command line, before anything is sent.
+// This file refuses command lines that would parse as something other than what was meant, and explains those that do not parse.
+
+// checkLine returns the command that a line is for, and the first mistake that can be seen before the line is parsed.
+func checkLine(root *cobra.Command, args []string) (*cobra.Command, error) {
+	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		return root, nil // a shell is asking about a line that is still being typed
+	}
+	command, rest, err := root.Find(args)
+	if err != nil {
+		var name string
+		if _, notAboutCommand := fmt.Sscanf(err.Error(), "unknown command %q", &name); notAboutCommand != nil {
+			return root, err
+		}
+		return root, unknownCommand(root, name)
+	}
+	if end := slices.Index(rest, "--"); end >= 0 {
+		rest = rest[:end]
+	}
+	for i, arg := range rest {
+		var next string
+		if i+1 < len(rest) {
+			next = rest[i+1]
+		}
+		if err := checkFlag(command, arg, next); err != nil {
+			return command, err
+		}
+	}
+	return command, nil
+}
 
 var switchValues = []string{"true", "false", "yes", "no", "on", "off", "0", "1"}
 
-// checkSwitches refuses a line such as `sync Order --rebuild false`, which would otherwise rebuild Order and sync a kind named false.
-func checkSwitches(flags *pflag.FlagSet, args []string) error {
-	if end := slices.Index(args, "--"); end >= 0 {
-		args = args[:end]
-	}
-	for i := 1; i < len(args); i++ {
-		name, isLong := strings.CutPrefix(args[i-1], "--")
-		if flag := flags.Lookup(name); isLong && flag != nil && flag.NoOptDefVal != "" && slices.Contains(switchValues, strings.ToLower(args[i])) {
-			return failf(Refused, fmt.Sprintf("Write --%s alone to turn it on, or --%[1]s=false to turn it off. If %q is an argument, put it before the flag.", name, args[i]),
-				"--%s takes no separate value, but %q follows it", name, args[i])
-		}
+// checkFlag looks at one word of a command line, and at the word after it.
+func checkFlag(command *cobra.Command, arg, next string) error {
+	name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+	flag := cmp.Or(command.Flag(name), shorthandFlag(command, arg))
+	switch {
+	case flag == nil || !strings.HasPrefix(arg, "-"):
+		return nil
+	case name == flag.Name && !strings.HasPrefix(arg, "--"): // -full would be read as -f ull
+		return fmt.Errorf("%s needs two dashes: write -%[1]s", arg)
+	case hasValue:
+		return nil
+	case flag.NoOptDefVal == "" && strings.HasPrefix(next, "--"): // an unset shell variable would turn --dry-run into the value
+		return fmt.Errorf("%s needs a value, but %s follows it", arg, next)
+	case flag.NoOptDefVal != "" && slices.Contains(switchValues, strings.ToLower(next)): // it would turn the flag on, and name a kind
+		return failf(Refused, fmt.Sprintf("Write %s alone to turn it on, or %[1]s=false to turn it off. If %q is an argument, put it before the flag.", arg, next),
+			"%s takes no separate value, but %q follows it", arg, next)
 	}
 	return nil
+}
+
+func shorthandFlag(command *cobra.Command, arg string) *pflag.Flag {
+	if len(arg) != len("-f") {
+		return nil
+	}
+	return command.Root().PersistentFlags().ShorthandLookup(arg[1:])
 }
 
 func explainFlagError(command *cobra.Command, err error) error {
@@ -40,24 +82,66 @@ func explainFlagError(command *cobra.Command, err error) error {
 	if !ok || unknown.GetSpecifiedShortnames() != "" {
 		return err
 	}
-	var names []string
-	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
-	hint := spelling.DidYouMean("--"+unknown.GetSpecifiedName(), names)
-	if hint == "" && command.Flags().Lookup("set") != nil {
-		hint = "; to pass a setting, write --set NAME=VALUE"
-	}
-	return fmt.Errorf("%w%s", err, hint)
+	return fmt.Errorf("%w%s", err, hintForFlag(command, unknown.GetSpecifiedName()))
 }
 
-func refuseUnknownCommand(root *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
+// hintForFlag returns a clause about a flag that the command does not have, or "".
+func hintForFlag(command *cobra.Command, name string) string {
+	var owners, names []string
+	for _, other := range command.Root().Commands() {
+		if other.Flag(name) != nil {
+			owners = append(owners, other.Name())
+		}
 	}
-	var names []string
+	if len(owners) > 0 {
+		return "; it goes after the command " + plural.Or(owners)
+	}
+	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	if meant := spelling.Within(min(2, len(name)/3), name, names); meant != "" {
+		return "; did you mean --" + meant + "?"
+	}
+	if command.Flag("set") != nil {
+		return "; if it is a setting, write --set NAME=VALUE"
+	}
+	return ""
+}
+
+// refuseUnknownTopics makes cobra's own commands fail on a misspelt argument, where they would print help and succeed.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "help":
+			command.Args = func(_ *cobra.Command, topics []string) error { _, err := checkLine(root, topics); return err }
+		case "completion":
+			command.Args = cobra.ArbitraryArgs
+			command.RunE = func(_ *cobra.Command, shells []string) error {
+				if len(shells) == 0 {
+					return errors.New("name a shell, such as bash")
+				}
+				return unknownCommand(command, shells[0])
+			}
+		}
+	}
+}
+
+func unknownCommand(parent *cobra.Command, name string) error {
+	var names []string
+	for _, command := range parent.Commands() {
 		names = append(names, command.Name())
 	}
-	return fmt.Errorf("unknown command %q%s", args[0], spelling.DidYouMean(args[0], names))
+	return fmt.Errorf("unknown command %q%s", name, spelling.DidYouMean(name, names))
+}
+
+// atLeastOne returns a check that a command has arguments. what says what one is.
+func atLeastOne(what string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("name at least one " + what)
+		}
+		return nil
+	}
 }
 
 // checkKinds refuses an empty kind, which usually comes from an unset shell variable, and a table for every kind.

@@ -23,7 +23,15 @@ func TestABadCommandLineSendsNothing(t *testing.T) {
 	}
 	for line, want := range map[string]string{
 		"snyc":                                  `unknown command "snyc"; did you mean "sync"?`,
-		"sync --dryrun":                         `did you mean "--dry-run"?`,
+		"sync --dryrun":                         "did you mean --dry-run?",
+		"sync --deep":                           "it goes after the command verify",
+		"sync -f @good Order --table --dry-run": "--table needs a value, but --dry-run follows it",
+		"sync Order -f --dry-run":               "-f needs a value",
+		"sync -f @good Order -full":             "write --full",
+		"apply -f @good --force false":          "--force takes no separate value",
+		"help snyc":                             `did you mean "sync"?`,
+		"snyc --help":                           `did you mean "sync"?`,
+		"completion bsh":                        `did you mean "bash"?`,
 		"sync --exclude ssn":                    "write --set NAME=VALUE",
 		"sync -f @good Order --rebuild false":   `--rebuild takes no separate value, but "false" follows it`,
 		"verify -f @good --repair No Order":     "--repair takes no separate value",
@@ -44,7 +52,7 @@ func TestABadCommandLineSendsNothing(t *testing.T) {
 		"apply":                                 "kindsync.yaml does not exist",
 		"apply other.yaml":                      "unexpected argument",
 		"apply -f @good --dataset e":            "is for p:d, and not for p:e",
-		"erase":                                 "at least 1",
+		"erase":                                 "name at least one key",
 		"sync -f @good --url localhost:1/admin": "has a path",
 	} {
 		args := append(strings.Fields(line), "--json")

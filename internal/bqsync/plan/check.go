@@ -58,8 +58,8 @@ func Check(in Input) error {
 func CheckEveryKind(in Input, tables []*table.Table) error {
 	r, d := in.Request, in.Dataset
 	for _, s := range table.Registry {
-		if s.Level == table.TableOnly && len(s.Format(r.Settings)) > 0 {
-			return problem.BadParameter("kind", "* cannot go with "+s.Name, "Set that in a request for one kind; its table remembers it.")
+		if s.Level == table.TableOnly && (len(s.Format(r.Settings)) > 0 || slices.Contains(r.Reset, s.Name)) {
+			return problem.BadParameter("kind", "* cannot go with "+s.Name, "Set or reset that in a request for one kind; its table remembers it.")
 		}
 	}
 	if r.File != nil {
