@@ -28,7 +28,7 @@ func checkLine(root *cobra.Command, args []string) (*cobra.Command, error) {
 		if _, notAboutCommand := fmt.Sscanf(err.Error(), "unknown command %q", &name); notAboutCommand != nil {
 			return root, err
 		}
-		return root, unknownCommand(root, name)
+		return root, cmp.Or(switchBeforeCommand(root, args), unknownCommand(root, name))
 	}
 	if end := slices.Index(rest, "--"); end >= 0 {
 		rest = rest[:end]
@@ -43,6 +43,20 @@ func checkLine(root *cobra.Command, args []string) (*cobra.Command, error) {
 		}
 	}
 	return command, nil
+}
+
+// switchBeforeCommand explains a line such as "--full sync Order", in which cobra takes the command for the flag's value.
+func switchBeforeCommand(root *cobra.Command, args []string) error {
+	for _, command := range root.Commands() {
+		at := slices.Index(args, command.Name())
+		if at < 1 {
+			continue
+		}
+		if name, isFlag := strings.CutPrefix(args[at-1], "--"); isFlag && !strings.Contains(name, "=") && root.Flag(name) == nil {
+			return fmt.Errorf("unknown flag: --%s%s", name, hintForFlag(root, name))
+		}
+	}
+	return nil
 }
 
 var switchValues = []string{"true", "false", "yes", "no", "on", "off", "0", "1"}

@@ -62,13 +62,14 @@ func datasetIn(file []byte) (apiclient.Dataset, error) {
 func (s *session) namedDataset() (apiclient.Dataset, error) {
 	t := &s.target
 	flags := apiclient.Dataset{Project: t.project, ID: t.dataset}
-	if t.project != "" && t.dataset != "" {
+	complete := t.project != "" && t.dataset != ""
+	if complete && (t.path == "" || t.path == "-") {
 		return flags, nil
 	}
 	file, err := s.readFile()
 	if errors.Is(err, fs.ErrNotExist) && t.path == "" {
 		return flags, nil
-	} else if err != nil {
+	} else if err != nil || complete { // a file that -f names must exist, even if the flags replace all that it says
 		return flags, err
 	}
 	written, err := datasetIn(file)

@@ -22,7 +22,10 @@ func TestABadCommandLineSendsNothing(t *testing.T) {
 		}
 	}
 	for line, want := range map[string]string{
-		"snyc":                                  `unknown command "snyc"; did you mean "sync"?`,
+		"snyc":                 `unknown command "snyc"; did you mean "sync"?`,
+		"--full sync Order":    "--full; it goes after the command sync",
+		"--dataset sync Order": `unknown command "Order"`,
+		"sync -f @absent --project p --dataset d": "no such file",
 		"sync --dryrun":                         "did you mean --dry-run?",
 		"sync --deep":                           "it goes after the command verify",
 		"sync -f @good Order --table --dry-run": "--table needs a value, but --dry-run follows it",
