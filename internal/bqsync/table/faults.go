@@ -84,15 +84,26 @@ func (t *Table) addFault(fault Fault) {
 		return
 	}
 	// The new fault replaces older ones that it contains, since a run that clears it would clear them too.
-	older := slices.DeleteFunc(t.Faults, func(f Fault) bool { return f.Damage == fault.Damage && len(f.Owed.without(fault.Owed)) == 0 })
+	older := slices.DeleteFunc(t.Faults, func(f Fault) bool {
+		return f.Damage == fault.Damage && len(f.Owed.without(fault.Owed)) == 0 && t.namespacesOwed(fault).Covers(t.namespacesOwed(f))
+	})
 	t.setFaults(append([]Fault{fault}, older...))
+}
+
+// namespacesOwed returns the namespaces in which a fault needs another run. A failed run does not store its
+// namespace=*, so that stands only for the table's own namespaces.
+func (t *Table) namespacesOwed(f Fault) Namespaces {
+	if f.Owed.Namespaces.All {
+		return t.Settings.Namespaces
+	}
+	return f.Owed.Namespaces
 }
 
 func (t *Table) setFaults(faults []Fault) {
 	t.Faults = faults[:min(len(faults), maxFaults)]
 	for _, f := range faults[len(t.Faults):] {
 		last := &t.Faults[maxFaults-1]
-		last.Owed = Coverage{Namespaces: last.Owed.Namespaces.With(f.Owed.Namespaces), Depth: max(Stamps, last.Owed.Depth, f.Owed.Depth)}
+		last.Owed = Coverage{Namespaces: t.namespacesOwed(*last).With(t.namespacesOwed(f)), Depth: max(Stamps, last.Owed.Depth, f.Owed.Depth)}
 	}
 }
 
@@ -105,10 +116,7 @@ func (t *Table) clearFaults(done Coverage, clears func(Fault) bool) {
 			left = append(left, f)
 			continue
 		}
-		// A failed run does not store its namespace=*, so only the table's own namespaces need another run.
-		if f.Owed.Namespaces.All {
-			f.Owed.Namespaces = t.Settings.Namespaces
-		}
+		f.Owed.Namespaces = t.namespacesOwed(f)
 		for _, owed := range f.Owed.without(done) {
 			f.Owed = owed
 			left = append(left, f)

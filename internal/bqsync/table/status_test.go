@@ -1,6 +1,7 @@
 package table_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -97,6 +98,8 @@ func TestStatus(t *testing.T) {
 		{"another namespace", []event{full, fails(whole(table.Entities, "", "a")), full}, 0, table.Failed},
 		{"* that was never followed", []event{full, fails(everywhere), full}, 0, table.OK},
 		{"* that is followed", []event{succeeds(everywhere), fails(everywhere), full}, 0, table.Failed},
+		{"* after a namespace that was not added", []event{full, fails(whole(table.Entities, "a")), fails(everywhere), full}, 0, table.Failed},
+		{"* and a namespace, both long ago", slices.Concat([]event{full, fails(everywhere), fails(whole(table.Entities, "a"))}, manyRanges, []event{full}), 0, table.Failed},
 		{"more failures than are listed", append(append([]event{full}, manyRanges...), succeeds(keys(5, 0))), 0, table.Failed},
 		{"and then a whole sync", append(manyRanges, full), 0, table.OK},
 
