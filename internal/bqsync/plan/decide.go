@@ -46,6 +46,10 @@ func intend(in Input, columns *schema.Schema) Plan {
 			p.warn("This run reads every entity: %s. %s", why.Message, why.Remedy)
 		}
 	}
+	wantsView := !r.Child && change.Values.Lag > 0 || in.ownSettings().Lag > 0 && !slices.Contains(r.Reset, "lag")
+	if wantsView && p.Settings.IgnoresEvents() && !r.ForEveryKind() {
+		p.warn("The table has lag but no live view, because it also has live=false. %s", table.ErrLagWithoutEvents.Remedy)
+	}
 	if change.Whole {
 		p.Settles = in.Dataset.Revision()
 	}

@@ -40,6 +40,10 @@ func (s *situation) hashes() {
 	s.Table.Settings.Hash, s.Table.Published.Hash, s.Table.Published.HashKey = []string{"h"}, []string{"h"}, "1"
 }
 
+func (s *situation) lagsWithoutEvents() {
+	s.Table.Settings.Lag, s.Table.Settings.Live = time.Minute, new(false)
+}
+
 func (s *situation) onlyIn(namespace string) { s.Request.Settings.Namespaces = table.Named(namespace) }
 
 func (s *situation) oneKey(namespace string) {
@@ -208,6 +212,27 @@ func TestOnlyAWholeSyncsMaxDeletesStands(t *testing.T) {
 	}
 }
 
+func TestARunWarnsOfALagThatHasNoEffect(t *testing.T) {
+	for name, tc := range map[string]struct {
+		setup func(*situation)
+		warns bool
+	}{
+		"both are stored":     {func(*situation) {}, true},
+		"the run brings lag":  {func(s *situation) { s.Table.Settings.Lag, s.Request.Settings.Lag = 0, time.Minute }, true},
+		"lag is reset":        {func(s *situation) { s.Request.Reset = []string{"lag"} }, false},
+		"events are taken":    {func(s *situation) { s.Request.Settings.Live = new(true) }, false},
+		"the dataset has lag": {func(s *situation) { s.Table.Settings.Lag, s.Dataset.Settings.Lag = 0, time.Minute }, false},
+	} {
+		s := sound()
+		s.lagsWithoutEvents()
+		tc.setup(&s)
+		p, err := plan.Decide(s.Input, s.target)
+		if err != nil || strings.Contains(fmt.Sprint(p.Warnings), "no live view") != tc.warns {
+			t.Errorf("%s: %v, %v", name, p.Warnings, err)
+		}
+	}
+}
+
 func TestCheck(t *testing.T) {
 	for _, tc := range []struct {
 		name    string
@@ -220,6 +245,9 @@ func TestCheck(t *testing.T) {
 			s.Request.Settings.Exclude, s.Request.Reset = []string{"^U$"}, []string{"updatedField"}
 		}, false},
 		{"a clash that is stored already", func(s *situation) { s.Dataset.Settings.Exclude = []string{"^u$"} }, false},
+		{"lag and live=false, stored by overlapping runs", (*situation).lagsWithoutEvents, false},
+		{"and the lag is asked for again", func(s *situation) { s.lagsWithoutEvents(); s.Request.Settings.Lag = time.Minute }, true},
+		{"live=false for a table with a lag", func(s *situation) { s.Table.Settings.Lag, s.Request.Settings.Live = time.Minute, new(false) }, true},
 		{"incremental with no field", func(s *situation) { s.isNew(); s.Request.Settings.Incremental = true }, true},
 		{"a namespace in a source that has none", func(s *situation) { s.Traits.Queries = false; s.onlyIn("a") }, true},
 	} {

@@ -123,7 +123,8 @@ func (s Settings) Check(c Change) error {
 	if len(after.Namespaces.Names) > max(MaxNamedNamespaces, len(s.Namespaces.Names)) {
 		return problem.BadParameter(namespaceName, fmt.Sprintf("a table or a dataset can list at most %d namespaces by name", MaxNamedNamespaces), "Use namespace=*.")
 	}
-	if after.Lag > 0 && after.IgnoresEvents() {
+	// Two runs that overlap can store one of these each. That must not stop requests that name neither.
+	if after.Lag > 0 && after.IgnoresEvents() && (c.Values.Lag > 0 || c.Values.IgnoresEvents()) {
 		return ErrLagWithoutEvents
 	}
 	for _, setting := range Registry {
