@@ -296,6 +296,12 @@ func (m *model) tampered(t *table, after contents) {
 	if _, marks := after.isJSON[deletedColumn]; !marks && t.keeping && t.unmarked == nil {
 		t.unmarked = t.contents.kept()
 	}
+	// A version that a change log has closed stays in the table until the next MERGE, so it loses the column too.
+	for version, was := range t.past {
+		if after.holds(was) {
+			t.past[version] = pastVersion{was.key, after.rows[was.key]}
+		}
+	}
 	t.contents, t.owesRewrite, t.unseen, t.settled, t.viewsMayFail = after, t.made, true, false, true
 	if !after.exists {
 		t.whole, t.unmarked = map[string]time.Time{}, nil
