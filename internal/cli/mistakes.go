@@ -22,6 +22,9 @@ func checkLine(root *cobra.Command, args []string) (*cobra.Command, error) {
 	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
 		return root, nil // a shell is asking about a line that is still being typed
 	}
+	// Until these two flags exist, cobra takes the word after them for their value.
+	root.InitDefaultHelpFlag()
+	root.InitDefaultVersionFlag()
 	command, rest, err := root.Find(args)
 	if err != nil {
 		var name string

@@ -108,6 +108,7 @@ func TestEachCommandHasHelpWithAnExample(t *testing.T) {
 	for command := range strings.FieldsSeq("plan apply pull release sync status verify compare erase wait cancel version") {
 		run(t.Context(), t, process(t, ""), command, "--help").want(cli.OK, `Examples:\n(.*\n)*.*kindsync `+command)
 	}
+	run(t.Context(), t, process(t, ""), "--help", "sync", "Order").want(cli.OK, "Sync the named kinds")
 	run(t.Context(), t, process(t, ""), "completion", "bash").want(cli.OK, "__start_kindsync")
 	run(t.Context(), t, process(t, ""), "version", "--json").want(cli.OK, `^\{"version":"v1.2.3"\}\n$`)
 }
