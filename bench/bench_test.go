@@ -43,6 +43,14 @@ func TestBaselines(t *testing.T) {
 		return k
 	}
 
+	loadItems := func(shape workload.Shape, items int) *kind {
+		k, err := r.loadItems(ctx, shape, scatteredIDs(items))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return k
+	}
+
 	// Enough for several ranges, each of several tasks.
 	flat := load(t, workload.Flat, 700)
 	for _, tc := range []struct {
@@ -60,6 +68,9 @@ func TestBaselines(t *testing.T) {
 		{managedWriter, load(t, workload.RedactedFlat, 30)},
 		{managedWriter, load(t, workload.Documents, 30)},
 		{managedWriter, load(t, workload.RedactedDocuments, 30)},
+		{itemScanner, loadItems(workload.Flat, 30)},
+		{itemScanner, loadItems(workload.Nested, 30)},
+		{itemScanner, loadItems(workload.Blobs, 150)}, // more than a page in each segment
 	} {
 		t.Run(tc.method.path[len("/sync/"):]+" copies "+tc.kind.shape.Name, func(t *testing.T) {
 			if _, err := r.baselineSync(ctx, tc.kind, 0, tc.method)(); err != nil {

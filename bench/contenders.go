@@ -23,6 +23,7 @@ var (
 	managedWriter = method{"/sync/managedwriter", "(a) iterator, `dynamicpb`, `managedwriter`"}
 	inserter      = method{"/sync/inserter", "(b) iterator, `Inserter` with 500 rows a call"}
 	taskChain     = method{"/sync/chain", "(c) task chain, 81 entities a task, 9 rows an insert"}
+	itemScanner   = method{"/sync/dynamodb", "(d) the AWS SDK's parallel Scan, `dynamicpb`, `managedwriter`"}
 )
 
 const serviceName = "Kindsync"

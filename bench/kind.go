@@ -43,6 +43,13 @@ func (r *rig) load(ctx context.Context, shape workload.Shape, ids []int64) (*kin
 
 func (k *kind) rows() int { return len(k.digests) }
 
+// note records that an entity of that many bytes has been written.
+func (k *kind) note(id, digest int64, bytes int) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.digests[id], k.bytesWritten = digest, k.bytesWritten+bytes
+}
+
 // String describes a kind that has been written once.
 func (k *kind) String() string {
 	return fmt.Sprintf("%s entities (%s, %s bytes on average)", count(k.rows()), k.shape.Name, count(k.bytesWritten/k.rows()))
@@ -56,10 +63,7 @@ func (r *rig) write(ctx context.Context, k *kind, ids []int64, revision int) err
 		for _, id := range batches[i] {
 			entity, digest := k.shape.Entity(k.name, id, revision)
 			entities = append(entities, entity)
-			size := proto.Size(entity)
-			k.mu.Lock()
-			k.digests[id], k.bytesWritten = digest, k.bytesWritten+size
-			k.mu.Unlock()
+			k.note(id, digest, proto.Size(entity))
 		}
 		return r.backends.Datastore.Put(sandbox.Project, "", entities...)
 	})

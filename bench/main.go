@@ -40,6 +40,7 @@ var scenarios = []scenario{
 	{"lone", "The Datastore bill of lone events", loneEvents},
 	{"export", "Export views and comparing", exportViews},
 	{"file", "A file of settings, and its schedule", settingsFile},
+	{"dynamodb", "Mirroring DynamoDB", mirroredItems},
 	{"large", "The largest entities", largestEntities},
 }
 

@@ -67,6 +67,7 @@ type sample struct {
 	publishSeconds                 float64 // the part of a run's seconds that BigQuery's jobs took
 	billedReads, calls             float64 // in Datastore
 	tablesCreated                  float64
+	billedBytes, jobs              float64 // in BigQuery
 }
 
 func medianOf[T any](items []T, figure func(T) float64) float64 {
@@ -87,6 +88,8 @@ func median(samples []sample) sample {
 		peakBytes:      of(func(s sample) float64 { return s.peakBytes }),
 		publishSeconds: of(func(s sample) float64 { return s.publishSeconds }),
 		tablesCreated:  of(func(s sample) float64 { return s.tablesCreated }),
+		billedBytes:    of(func(s sample) float64 { return s.billedBytes }),
+		jobs:           of(func(s sample) float64 { return s.jobs }),
 		billedReads:    of(func(s sample) float64 { return s.billedReads }),
 		calls:          of(func(s sample) float64 { return s.calls }),
 	}

@@ -4,20 +4,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"cloud.google.com/go/bigquery"
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
+	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/api/option"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/kindsync/kindsync/bench/itemserver"
 	"github.com/kindsync/kindsync/bench/workload"
+	"github.com/kindsync/kindsync/internal/messaging/dynamotest"
 	"github.com/kindsync/kindsync/internal/sandbox"
 	bigquerystandin "github.com/kindsync/kindsync/internal/sandbox/bigquery"
 	datastorestandin "github.com/kindsync/kindsync/internal/sandbox/datastore"
@@ -37,6 +42,7 @@ type rig struct {
 	conn      *grpc.ClientConn
 	datastore datastorepb.DatastoreClient
 	bigQuery  *bigquery.Client
+	dynamoDB  *itemserver.Server
 	serial    int
 }
 
@@ -54,7 +60,7 @@ func newRig(ctx context.Context, scenario string, o options, built programs) (*r
 	if err != nil {
 		return nil, errors.Join(err, backends.Close())
 	}
-	r.datastore = datastorepb.NewDatastoreClient(r.conn)
+	r.datastore, r.dynamoDB = datastorepb.NewDatastoreClient(r.conn), itemserver.Start()
 	r.bigQuery, err = bigquery.NewClient(ctx, sandbox.Project, option.WithoutAuthentication(), option.WithEndpoint("http://"+backends.BigQuery.RESTAddr()))
 	if err == nil {
 		err = r.bigQuery.Dataset(dataset).Create(ctx, &bigquery.DatasetMetadata{Location: backends.Environment()["BIGQUERY_LOCATION"]})
@@ -67,6 +73,7 @@ func newRig(ctx context.Context, scenario string, o options, built programs) (*r
 
 func (r *rig) close() error {
 	defer debug.FreeOSMemory()
+	r.dynamoDB.Close()
 	return errors.Join(r.conn.Close(), r.backends.Close())
 }
 
@@ -82,6 +89,8 @@ func (r *rig) withLatency(d time.Duration, work func() (sample, error)) (sample,
 		r.backends.Datastore.SetFaults(datastorestandin.Faults{Latency: d})
 		r.backends.BigQuery.SetFaults(bigquerystandin.Faults{Latency: d})
 		r.backends.Tasks.SetFaults(tasks.Faults{Latency: d})
+		r.backends.PubSub.SetHook(func(context.Context, *pubsubpb.PublishRequest) error { time.Sleep(d); return nil })
+		r.dynamoDB.SetLatency(d)
 	}
 	set(d)
 	defer set(0)
@@ -91,6 +100,10 @@ func (r *rig) withLatency(d time.Duration, work func() (sample, error)) (sample,
 func (r *rig) environment() map[string]string {
 	environment := r.backends.Environment()
 	environment["HASH_KEY"] = workload.HashKey
+	if tables := r.dynamoDB.Tables(); len(tables) > 0 {
+		maps.Copy(environment, dynamotest.EnvFor(r.dynamoDB.URL))
+		environment["MESSAGING_TABLE_PREFIX"], environment["DYNAMODB_SOURCE_TABLES"] = "chat_", strings.Join(tables, ",")
+	}
 	return environment
 }
 
@@ -109,12 +122,12 @@ func (r *rig) withBaseline(ctx context.Context, work func(*process) (sample, err
 
 // timed measures how long work takes, and what it asks of the backends.
 func (r *rig) timed(work func() error) (sample, error) {
-	tablesCreated := func() int { return r.backends.BigQuery.Stats().Calls["tables.insert"] }
-	before, tablesBefore, started := r.backends.Datastore.Stats(), tablesCreated(), time.Now()
+	before, bigQueryBefore, started := r.backends.Datastore.Stats(), r.backends.BigQuery.Stats(), time.Now()
 	err := work()
 	s := sample{seconds: time.Since(started).Seconds()}
-	s.tablesCreated = float64(tablesCreated() - tablesBefore)
-	after := r.backends.Datastore.Stats()
+	after, bigQueryAfter := r.backends.Datastore.Stats(), r.backends.BigQuery.Stats()
+	s.tablesCreated = float64(bigQueryAfter.Calls["tables.insert"] - bigQueryBefore.Calls["tables.insert"])
+	s.billedBytes, s.jobs = float64(bigQueryAfter.BytesBilled-bigQueryBefore.BytesBilled), float64(len(bigQueryAfter.Jobs)-len(bigQueryBefore.Jobs))
 	s.billedReads = float64(after.BilledReads - before.BilledReads)
 	for method, calls := range after.Calls {
 		s.calls += float64(calls - before.Calls[method])

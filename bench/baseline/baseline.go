@@ -1,4 +1,4 @@
-// Package baseline holds the programs that the benchmark compares the service with, written on Google's
+// Package baseline holds the programs that the benchmark compares the service with, written on the vendors'
 // clients as their documentation suggests. It takes the service's environment, and works only with stand-ins.
 //
 // Each sync copies a kind into an empty table that already has the right schema. None stages, merges,
@@ -39,6 +39,11 @@ type job struct {
 	rules                rules // only appendRanges applies them
 }
 
+func jobOf(r *http.Request) (_ job, workers int, err error) {
+	workers, err = strconv.Atoi(r.FormValue("parallelism"))
+	return job{Kind: r.FormValue("kind"), Dataset: r.FormValue("dataset"), Table: r.FormValue("table"), rules: rulesOf(r)}, workers, err
+}
+
 // Serve answers the benchmark's requests until the process is stopped.
 func Serve() error {
 	b, err := connect(context.Background())
@@ -49,6 +54,7 @@ func Serve() error {
 	handle("POST /sync/managedwriter", b.sync(b.appendRanges))
 	handle("POST /sync/inserter", b.sync(b.insertRanges))
 	handle("POST /sync/chain", b.sync(b.chainRanges))
+	handle("POST /sync/dynamodb", b.appendSegments)
 	handle("POST "+linkPath, b.link)
 	handle("POST /kv/{method}", b.repeatKV)
 	return http.ListenAndServe(b.config.ListenAddr(), nil)
@@ -87,11 +93,10 @@ func connect(ctx context.Context) (*baseline, error) {
 // sync splits the request's kind into one range for each worker, and has method copy them all at once.
 func (b *baseline) sync(method func(context.Context, job, []keyRange) error) func(*http.Request) error {
 	return func(r *http.Request) error {
-		workers, err := strconv.Atoi(r.FormValue("parallelism"))
+		j, workers, err := jobOf(r)
 		if err != nil {
 			return err
 		}
-		j := job{Kind: r.FormValue("kind"), Dataset: r.FormValue("dataset"), Table: r.FormValue("table"), rules: rulesOf(r)}
 		ranges, err := b.split(r.Context(), j.Kind, workers)
 		if err != nil {
 			return err

@@ -40,10 +40,10 @@ func (r keyRange) query(kind string) *datastore.Query {
 	return q
 }
 
-func inParallel(ctx context.Context, ranges []keyRange, work func(context.Context, keyRange) error) error {
+func inParallel[Part any](ctx context.Context, parts []Part, work func(context.Context, Part) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, r := range ranges {
-		group.Go(func() error { return work(ctx, r) })
+	for _, part := range parts {
+		group.Go(func() error { return work(ctx, part) })
 	}
 	return group.Wait()
 }

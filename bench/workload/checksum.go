@@ -23,8 +23,8 @@ func (s Shape) ChecksumSQL(table string) string {
 		// An excluded name has no column to ask for, so the whole row is searched, with its overflow.
 		text += fmt.Sprintf(`, IF(REGEXP_CONTAINS(TO_JSON_STRING(t), '"(%s)":'), 'leaked', '')`, strings.Join(s.rules.exclude, "|"))
 	}
-	return fmt.Sprintf("SELECT COUNT(*), IFNULL(SUM(CAST(CONCAT('0x', SUBSTR(TO_HEX(MD5(CONCAT(CAST(t.__id__ AS STRING), %s))), 1, 8)) AS INT64)), 0) FROM `%s` AS t",
-		text, table)
+	return fmt.Sprintf("SELECT COUNT(*), IFNULL(SUM(CAST(CONCAT('0x', SUBSTR(TO_HEX(MD5(CONCAT(CAST(t.%s AS STRING), %s))), 1, 8)) AS INT64)), 0) FROM `%s` AS t",
+		s.idColumn(), text, table)
 }
 
 func (s Shape) digest(id int64, values properties) int64 {

@@ -9,9 +9,10 @@ import (
 
 // A Shape describes the entities of a kind, and the rules that it is synced under.
 type Shape struct {
-	Name   string
-	fields []field
-	rules  rules
+	Name    string
+	fields  []field
+	rules   rules
+	isItems bool // of DynamoDB
 }
 
 // A field is a property and its column.
@@ -114,7 +115,7 @@ func columns(n int) []field {
 
 // Schema is the table that a baseline fills. It has fewer system columns than the service's.
 func (s Shape) Schema() bigquery.Schema {
-	system := []field{text("__key__", 0, 0), integer("__id__"), instant("__timestamp__"), {name: "__overflow__", typ: bigquery.JSONFieldType}}
+	system := []field{text("__key__", 0, 0), integer(s.idColumn()), instant("__timestamp__"), {name: "__overflow__", typ: bigquery.JSONFieldType}}
 	return schemaOf(append(system, s.kept()...))
 }
 

@@ -104,10 +104,13 @@ func (s *Server) Client(attempts int) *dynamodb.Client {
 	})
 }
 
-// Env returns the settings that point the AWS SDK at the Server and at nothing else.
-func (s *Server) Env() map[string]string {
+// Env returns EnvFor the Server.
+func (s *Server) Env() map[string]string { return EnvFor(s.URL) }
+
+// EnvFor returns the settings that point the AWS SDK at a URL and at nothing else.
+func EnvFor(url string) map[string]string {
 	return map[string]string{
-		"AWS_ENDPOINT_URL": s.URL, "AWS_ENDPOINT_URL_DYNAMODB": s.URL, "AWS_REGION": dummyRegion,
+		"AWS_ENDPOINT_URL": url, "AWS_ENDPOINT_URL_DYNAMODB": url, "AWS_REGION": dummyRegion,
 		"AWS_ACCESS_KEY_ID": dummySecret, "AWS_SECRET_ACCESS_KEY": dummySecret, "AWS_SESSION_TOKEN": "",
 		"AWS_EC2_METADATA_DISABLED": "true", "AWS_PROFILE": "", "DYNAMODB_ROLE_ARN": "",
 		"AWS_CONFIG_FILE": "/dev/null", "AWS_SHARED_CREDENTIALS_FILE": "/dev/null",
