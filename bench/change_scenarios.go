@@ -15,7 +15,10 @@ import (
 	"github.com/kindsync/kindsync/internal/sandbox/eventarc"
 )
 
-const flushTimeout = 2 * time.Minute
+const (
+	flushTimeout = 2 * time.Minute
+	incremental  = "&mode=incremental&freshness=1s&updatedField=" + workload.UpdatedField
+)
 
 // A churn changes a kind, differently each time.
 type churn struct {
@@ -23,6 +26,17 @@ type churn struct {
 	present, absent []int64
 	revision        int
 	inserts         int // each time; it deletes as many and updates twice as many
+}
+
+// loadChurn loads flat entities, of which each change touches one in a hundred.
+func (r *rig) loadChurn(ctx context.Context, entities int) (c *churn, err error) {
+	inserts := max(1, entities/400)
+	ids := scatteredIDs(401 * inserts)
+	c = &churn{present: ids[inserts:], absent: ids[:inserts], inserts: inserts}
+	if c.kind, err = r.load(ctx, workload.Flat, c.present); err == nil {
+		_, err = r.keysInOrderOf(ctx, c.kind, workload.UpdatedField)
+	}
+	return c, err
 }
 
 func (r *rig) change(ctx context.Context, c *churn) error {
@@ -58,19 +72,12 @@ func (p *process) deliver(ctx context.Context, events []*http.Request, senders i
 }
 
 func fewChanges(ctx context.Context, r *rig) (*table, error) {
-	const incremental = "&mode=incremental&freshness=1s&updatedField=" + workload.UpdatedField
-	inserts := r.scaled(500)
-	ids := scatteredIDs(401 * inserts)
-	c := &churn{present: ids[inserts:], absent: ids[:inserts], inserts: inserts}
-	k, err := r.load(ctx, workload.Flat, c.present)
+	c, err := r.loadChurn(ctx, r.scaled(200_000))
 	if err != nil {
 		return nil, err
 	}
-	c.kind = k
+	k, inserts := c.kind, c.inserts
 	about := fmt.Sprintf("%v. Before each run, %s are updated, %s inserted and as many deleted. ", k, count(2*inserts), count(inserts))
-	if _, err := r.keysInOrderOf(ctx, k, workload.UpdatedField); err != nil {
-		return nil, err
-	}
 	path := syncPath(k, k.name)
 	if _, err := r.withService(ctx, "first", func(p *process) (sample, error) { return r.timeRun(ctx, p, path+incremental) }); err != nil {
 		return nil, err

@@ -46,6 +46,11 @@ func syncQuery(k *kind, table string) string {
 
 func syncPath(k *kind, table string) string { return "/bq/sync/kind" + syncQuery(k, table) }
 
+// syncPathOf is for a kind, or "*", whose table has the kind's name.
+func syncPathOf(dataset, kind string) string {
+	return fmt.Sprintf("/bq/sync/kind?project=%s&dataset=%s&kind=%s", sandbox.Project, dataset, kind)
+}
+
 // run starts a run and waits for it to succeed.
 func (p *process) run(ctx context.Context, path string) (*bqsync.RunView, error) {
 	body, err := p.call(ctx, http.MethodPost, path+"&wait=true", "")

@@ -3,9 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"strings"
-
-	"cloud.google.com/go/bigquery"
 
 	"github.com/kindsync/kindsync/bench/workload"
 )
@@ -34,22 +31,10 @@ func (r *rig) addExportFigures(ctx context.Context, p *process, k *kind, t *tabl
 	run := func(path string) trial {
 		return func() (sample, error) { return r.timeRun(ctx, p, path) }
 	}
-	query := func(sql string) trial {
-		return func() (sample, error) {
-			return r.timed(func() error {
-				rows, err := r.bigQuery.Query(sql).Read(ctx)
-				if err == nil && strings.HasPrefix(sql, "SELECT") {
-					err = rows.Next(new([]bigquery.Value))
-				}
-				return err
-			})
-		}
-	}
+	query := func(sql string) trial { return r.statement(ctx, sql) }
 	syncs := []trial{run(syncPath(k, viewed) + "&exportViews=views"), run(syncPath(k, plain))}
-	for _, prepare := range append(syncs, query(fmt.Sprintf("CREATE TABLE loaded.%s AS SELECT * FROM views.%[1]s", viewed))) {
-		if _, err := prepare(); err != nil {
-			return err
-		}
+	if err := once(syncs[0], syncs[1], query(fmt.Sprintf("CREATE TABLE loaded.%s AS SELECT * FROM views.%[1]s", viewed))); err != nil {
+		return err
 	}
 	compare := "/bq/compare" + syncQuery(k, viewed) + "&with=loaded." + viewed
 	compared, err := p.run(ctx, compare)

@@ -5,26 +5,20 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/kindsync/kindsync/bench/workload"
 	"github.com/kindsync/kindsync/internal/sandbox"
 )
-
-const entitiesPerKind = 50
 
 // settingsFile compares a file and its schedule with the requests that they replace.
 func settingsFile(ctx context.Context, r *rig) (*table, error) {
 	t := newTable(fmt.Sprintf("Kinds of %d flat entities. The first syncs of the larger app run once.", entitiesPerKind), "Work", "With a file", "With requests")
 	var kinds []*kind
 	for i, size := range []int{r.scaled(40), r.scaled(500)} {
-		for len(kinds) < size {
-			k, err := r.load(ctx, workload.Flat, scatteredIDs(entitiesPerKind))
-			if err != nil {
-				return nil, err
-			}
-			kinds = append(kinds, k)
+		var err error
+		if kinds, err = r.growTo(ctx, kinds, size); err != nil {
+			return nil, err
 		}
 		firstSyncs := []int{r.runs, 1}[i]
-		_, err := r.withService(ctx, "file", func(p *process) (sample, error) { return sample{}, r.addFileFigures(ctx, p, kinds, firstSyncs, t) })
+		_, err = r.withService(ctx, "file", func(p *process) (sample, error) { return sample{}, r.addFileFigures(ctx, p, kinds, firstSyncs, t) })
 		if err != nil {
 			return nil, err
 		}
@@ -44,7 +38,7 @@ func (r *rig) addFileFigures(ctx context.Context, p *process, kinds []*kind, fir
 		return call(http.MethodPut, "/config"+query, fmt.Sprintf("{project: %s, dataset: %s, allKinds: true, defaults: {updatedField: auto, every: 1d}}", sandbox.Project, dataset))
 	}
 	sync := func(dataset, kind, query string) error {
-		return call(http.MethodPost, fmt.Sprintf("/bq/sync/kind?project=%s&dataset=%s&kind=%s%s", sandbox.Project, dataset, kind, query), "")
+		return call(http.MethodPost, syncPathOf(dataset, kind)+query, "")
 	}
 	isCurrent := func(dataset string) error { return call(http.MethodGet, "/status?dataset="+dataset, "") }
 	timed := func(work func() error) trial { return func() (sample, error) { return r.timed(work) } }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"runtime"
 	"slices"
@@ -17,7 +18,10 @@ import (
 	"github.com/kindsync/kindsync/internal/sandbox"
 )
 
-const entitiesPerWrite = 100
+const (
+	entitiesPerWrite = 100
+	entitiesPerKind  = 50 // of a small kind
+)
 
 // A kind is a set of entities in the Datastore stand-in, and what a table of them must add up to.
 type kind struct {
@@ -39,6 +43,23 @@ func (r *rig) load(ctx context.Context, shape workload.Shape, ids []int64) (*kin
 	}
 	_, err := r.keysInOrderOf(ctx, k, "__scatter__")
 	return k, err
+}
+
+// growTo adds small kinds until there are n.
+func (r *rig) growTo(ctx context.Context, kinds []*kind, n int) ([]*kind, error) {
+	for len(kinds) < n {
+		k, err := r.load(ctx, workload.Flat, scatteredIDs(entitiesPerKind))
+		if err != nil {
+			return nil, err
+		}
+		kinds = append(kinds, k)
+	}
+	return kinds, nil
+}
+
+// clone returns the kind as it is now.
+func (k *kind) clone() *kind {
+	return &kind{name: k.name, shape: k.shape, digests: maps.Clone(k.digests)}
 }
 
 func (k *kind) rows() int { return len(k.digests) }

@@ -5,23 +5,19 @@ import (
 	"fmt"
 
 	"github.com/kindsync/kindsync/bench/workload"
-	"github.com/kindsync/kindsync/internal/sandbox"
 )
 
 // smallKinds times kind=* over many small kinds, first when none has changed and then when all have.
 func smallKinds(ctx context.Context, r *rig) (*table, error) {
 	ids := scatteredIDs(entitiesPerKind)
-	kinds := make([]*kind, r.scaled(500))
-	for i := range kinds {
-		var err error
-		if kinds[i], err = r.load(ctx, workload.Flat, ids); err != nil {
-			return nil, err
-		}
+	kinds, err := r.growTo(ctx, nil, r.scaled(500))
+	if err != nil {
+		return nil, err
 	}
 	t := newTable(fmt.Sprintf("`kind=*` over %s kinds of %d flat entities, with %v added to every backend call. The syncs after a change are slow, so they run once.",
 		count(len(kinds)), entitiesPerKind, addedLatency), "Mode", "What has changed", "Wall time", "Tables created", "Billed reads", "Target")
-	_, err := r.withService(ctx, "kinds", func(p *process) (sample, error) {
-		path := fmt.Sprintf("/bq/sync/kind?project=%s&dataset=%s&kind=*", sandbox.Project, dataset)
+	_, err = r.withService(ctx, "kinds", func(p *process) (sample, error) {
+		path := syncPathOf(dataset, "*")
 		sync := func() (sample, error) {
 			s, err := r.withLatency(addedLatency, func() (sample, error) { return r.timeRun(ctx, p, path) })
 			if err != nil {

@@ -40,6 +40,11 @@ var scenarios = []scenario{
 	{"lone", "The Datastore bill of lone events", loneEvents},
 	{"export", "Export views and comparing", exportViews},
 	{"file", "A file of settings, and its schedule", settingsFile},
+	{"history", "History", pastVersions},
+	{"erase", "Erasing", erasing},
+	{"upkeep", "Kept rows, rewrites and repairs", upkeep},
+	{"notify", "Learning that a run has ended", notifications},
+	{"reports", "Preflight and the reports", reports},
 	{"dynamodb", "Mirroring DynamoDB", mirroredItems},
 	{"large", "The largest entities", largestEntities},
 }

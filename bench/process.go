@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -132,6 +133,16 @@ func (p *process) call(ctx context.Context, method, path, body string) ([]byte, 
 		return nil, err
 	}
 	return p.send(request)
+}
+
+func (p *process) postForm(ctx context.Context, path string, form url.Values) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.url+path, strings.NewReader(form.Encode()))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	_, err = p.send(request)
+	return err
 }
 
 // send returns the body of a 2xx reply.

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/kindsync/kindsync/internal/plural"
 )
 
 // A table is a scenario's result. Its first row is the heading.
@@ -103,6 +105,16 @@ func duration(seconds float64) string {
 }
 
 func (s sample) wall() string { return duration(s.seconds) }
+
+// billed adds what the work cost in BigQuery to its wall time.
+func (s sample) billed() string {
+	return fmt.Sprintf("%s, %s in %s", s.wall(), mebibytes(s.billedBytes), plural.Of(int(s.jobs), "job"))
+}
+
+// followedBy returns the figures that billed shows, for two pieces of work in a row.
+func (s sample) followedBy(next sample) sample {
+	return sample{seconds: s.seconds + next.seconds, billedBytes: s.billedBytes + next.billedBytes, jobs: s.jobs + next.jobs}
+}
 
 func (s sample) cpuPer(rows int) string {
 	return fmt.Sprintf("%.1f µs", s.cpuSeconds*1e6/float64(rows))

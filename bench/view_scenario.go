@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -228,17 +227,6 @@ func (s *streamer) addCosts(ctx context.Context, t *table, viewed stream) error 
 	t.add("100 GiB with 1% changing, a day in BigQuery", fmt.Sprintf("$%.2f", day),
 		fmt.Sprintf("$%.0f for a MERGE each minute", price.Usage{BigQueryBytes: 24 * 60 * paperBytes}.Dollars()), target("under $2", day < 2))
 	return nil
-}
-
-// bytesRead returns NaN if the query fails.
-func (r *rig) bytesRead(ctx context.Context, sql string) float64 {
-	query := r.bigQuery.Query(sql)
-	query.DryRun = true
-	job, err := query.Run(ctx)
-	if err != nil {
-		return math.NaN()
-	}
-	return float64(job.LastStatus().Statistics.TotalBytesProcessed)
 }
 
 // flush delivers a table's flush ahead of its time, and waits for the run.
