@@ -18,7 +18,8 @@ func upkeep(ctx context.Context, r *rig) (*table, error) {
 	}{
 		{"A full sync", "sync/kind", func() string { return "" }, false},
 		{"The same with `deletes=keep`", "sync/kind", func() string { return "&deletes=keep" }, true},
-		{"A rewrite for a new `exclude`", "sync/kind", func() string { return "&exclude=" + r.unique("absent") }, false},
+		// Without raw, a random blob that happens to look like a pickle would be withheld.
+		{"A rewrite for a new `exclude`", "sync/kind", func() string { return "&raw=token&exclude=" + r.unique("absent") }, false},
 		{"`rebuild=true`", "sync/kind", func() string { return "&rebuild=true" }, false},
 		{"A deep repair", "verify", func() string { return "&deep=true&repair=true" }, false},
 	}

@@ -2,6 +2,7 @@ package jsonscan
 
 import (
 	"bytes"
+	"math"
 	"strconv"
 
 	"github.com/kindsync/kindsync/internal/bqsync/wordwise"
@@ -51,9 +52,20 @@ func isCoarserThanDouble(digits int, firstDigit byte) bool {
 
 func survivesDouble(unsigned []byte) bool {
 	f, err := strconv.ParseFloat(string(unsigned), 64) // it checks the exponent
+	return err == nil && printsAs(f, unsigned)
+}
+
+// Double returns the double for a decimal that has no exponent, and reports whether that double reads the same.
+func Double(decimal []byte) (f float64, exact bool) {
+	f, err := strconv.ParseFloat(string(decimal), 64)
 	if err != nil {
-		return false
+		return 0, false
 	}
+	unsigned := bytes.TrimPrefix(decimal, []byte{'-'})
+	return f, isCoarserThanDouble(len(unsigned)-bytes.Count(unsigned, []byte{'.'}), unsigned[0]) || printsAs(math.Abs(f), unsigned)
+}
+
+func printsAs(f float64, unsigned []byte) bool {
 	var buffer, given, held [32]byte
 	shortest := strconv.AppendFloat(buffer[:0], f, 'g', -1, 64)
 	return bytes.Equal(unsigned, shortest) || bytes.Equal(significant(given[:0], unsigned), significant(held[:0], shortest))

@@ -2,21 +2,23 @@
 // it can be mirrored by the same schema, encoder and MERGE as a kind.
 //
 // Entities are marshalled datastorepb.EntityResult messages with no version and
-// no update time. Equal items give equal bytes. Every read is strongly
-// consistent, but DynamoDB has no snapshot that spans several of them.
+// no update time. Every read is strongly consistent, but DynamoDB has no
+// snapshot that spans several of them.
 package dynamodb
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/kindsync/kindsync/internal/bqsync/source"
+	"github.com/kindsync/kindsync/internal/bqsync/source/dynamodb/itemjson"
 	"github.com/kindsync/kindsync/internal/messaging/awsclient"
 	"github.com/kindsync/kindsync/internal/problem"
 )
@@ -39,55 +41,6 @@ func (c *Client) Describe(ctx context.Context, table string) (items, bytes int64
 		return 0, 0, err
 	}
 	return aws.ToInt64(description.ItemCount), aws.ToInt64(description.TableSizeBytes), nil
-}
-
-// A scanCursor holds the names in the last key that a page reached.
-type scanCursor struct {
-	Format int      `json:"format"`
-	After  []string `json:"after"`
-}
-
-const cursorFormat = 1
-
-// Scan returns one page, of at most 1 MB of items, from a segment in
-// [0, segments). An empty cursor starts the segment, and next is nil at its end.
-// A page before the end can be empty.
-func (c *Client) Scan(ctx context.Context, table string, segment, segments int, cursor []byte) (entities [][]byte, next []byte, err error) {
-	return c.scan(ctx, table, segment, segments, cursor, source.Entities)
-}
-
-// scan is Scan with a choice of content. Reading only keys costs the same capacity, but transfers less.
-func (c *Client) scan(ctx context.Context, table string, segment, segments int, cursor []byte, content source.Content) (entities [][]byte, next []byte, err error) {
-	schema, err := c.keySchema(ctx, table)
-	if err != nil {
-		return nil, nil, err
-	}
-	input := &dynamodb.ScanInput{
-		TableName: &table, ConsistentRead: new(true),
-		Segment: new(int32(segment)), TotalSegments: new(int32(segments)),
-	}
-	if content == source.Keys {
-		input.ProjectionExpression, input.ExpressionAttributeNames = schema.projection()
-	}
-	if len(cursor) > 0 {
-		var position scanCursor
-		if json.Unmarshal(cursor, &position) == nil && position.Format == cursorFormat {
-			input.ExclusiveStartKey = schema.itemKey(position.After)
-		}
-		if input.ExclusiveStartKey == nil {
-			return nil, nil, problem.New(problem.Conflict,
-				fmt.Sprintf("the saved position does not fit the keys of DynamoDB table %q", table), "Start a new run.")
-		}
-	}
-	page, err := c.client.Scan(ctx, input)
-	if err != nil {
-		return nil, nil, explain(err, table)
-	}
-	if entities, err = schema.entities(page.Items); err != nil || len(page.LastEvaluatedKey) == 0 {
-		return entities, nil, err
-	}
-	next, err = json.Marshal(scanCursor{Format: cursorFormat, After: schema.names(page.LastEvaluatedKey)})
-	return entities, next, err
 }
 
 // Lookup reads the items with those keys, each once and in no set order. A key
@@ -123,12 +76,32 @@ func (c *Client) Lookup(ctx context.Context, table string, keys []*datastorepb.K
 			missing = append(missing, key)
 		}
 	}
-	found, err = schema.entities(items)
+	found, err = entitiesOf(schema, items)
 	return found, missing, err
 }
 
-// keySchema describes the table on every call. That costs no capacity, and a table that was re-created with
-// other key attributes is then never read with the old ones.
+// entitiesOf writes the SDK's items as JSON again, so that they are converted by the same code as a scan's.
+func entitiesOf(schema keySchema, items []item) ([][]byte, error) {
+	encoded := make([][]byte, len(items))
+	for i, it := range items {
+		var err error
+		if encoded[i], err = attributevalue.MarshalMapJSON(it); err != nil {
+			return nil, err
+		}
+	}
+	entities, err := new(itemjson.Converter).Items(schema.conversion(), fmt.Appendf(nil, "[%s]", bytes.Join(encoded, []byte{','})))
+	return entities, explainConversion(err)
+}
+
+func explainConversion(err error) error {
+	if errors.Is(err, itemjson.ErrUnknownType) {
+		return problem.New(problem.Permanent, err.Error(), "Upgrade Kindsync.")
+	}
+	return err
+}
+
+// keySchema describes the table for every scan and lookup. That costs no capacity, and a table that was
+// re-created with other key attributes is then never read with the old ones.
 func (c *Client) keySchema(ctx context.Context, table string) (keySchema, error) {
 	description, err := c.describe(ctx, table)
 	if err != nil {

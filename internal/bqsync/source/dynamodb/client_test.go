@@ -15,17 +15,23 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 
 	"github.com/kindsync/kindsync/internal/bqsync/keypath"
+	"github.com/kindsync/kindsync/internal/bqsync/source"
 	dynamosource "github.com/kindsync/kindsync/internal/bqsync/source/dynamodb"
 	"github.com/kindsync/kindsync/internal/messaging/dynamotest"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
+// description is that of a table with one key, id.
+func description(keyType string, items, bytes int) string {
+	return fmt.Sprintf(`{"Table": {"ItemCount": %d, "TableSizeBytes": %d, "KeySchema": [{"AttributeName": "id", "KeyType": "HASH"}],
+		"AttributeDefinitions": [{"AttributeName": "id", "AttributeType": %q}]}}`, items, bytes, keyType)
+}
+
 // scripted returns a Reader of a table with one key, id, whose reads all get the same reply.
 func scripted(t *testing.T, keyType string, reply dynamotest.Reply) (*dynamosource.Client, *dynamotest.Server) {
 	server := dynamotest.Serve(t, func(call dynamotest.Call) dynamotest.Reply {
 		if call.Operation == "DescribeTable" {
-			return dynamotest.OK(fmt.Sprintf(`{"Table": {"ItemCount": 7, "TableSizeBytes": 900, "KeySchema": [{"AttributeName": "id", "KeyType": "HASH"}],
-				"AttributeDefinitions": [{"AttributeName": "id", "AttributeType": %q}]}}`, keyType))
+			return dynamotest.OK(description(keyType, 7, 900))
 		}
 		if !bytes.Contains(call.Body, []byte(`"ConsistentRead":true`)) {
 			t.Errorf("%s is not strongly consistent", call.Operation)
@@ -35,15 +41,30 @@ func scripted(t *testing.T, keyType string, reply dynamotest.Reply) (*dynamosour
 	return dynamosource.New(server.Client(1)), server
 }
 
+// startScan starts on the segment or at the position that a stored cursor names.
+func startScan(t *testing.T, client *dynamosource.Client, table, cursor string) source.Scan {
+	t.Helper()
+	reader, err := dynamosource.System{Client: client, Tables: []string{table}}.Open("", table)
+	if err != nil {
+		t.Fatal(err)
+	}
+	scan, err := reader.Read(source.Part{Cursor: []byte(cursor)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return scan
+}
+
 // mirror returns the entity for an item that has the attribute v, in DynamoDB's JSON.
 func mirror(t *testing.T, attribute string) []byte {
 	t.Helper()
 	reader, _ := scripted(t, "S", dynamotest.OK(`{"Items": [{"id": {"S": "a"}, "v": `+attribute+`}]}`))
-	entities, next, err := reader.Scan(t.Context(), "t", 0, 1, nil)
-	if err != nil || len(entities) != 1 || next != nil {
-		t.Fatalf("Scan gave %d entities, cursor %q and error %v", len(entities), next, err)
+	scan := startScan(t, reader, "t", "")
+	page, err := scan.Next(t.Context(), 1)
+	if err != nil || len(page.Entities) != 1 || !scan.Done() {
+		t.Fatalf("the scan gave %d entities and error %v; done: %v", len(page.Entities), err, scan.Done())
 	}
-	return entities[0]
+	return page.Entities[0]
 }
 
 func unmarshal(t *testing.T, entity []byte) *datastorepb.EntityResult {
@@ -112,16 +133,6 @@ func TestValues(t *testing.T) {
 	}
 }
 
-func TestEqualItemsGiveEqualBytes(t *testing.T) {
-	const item = `{"M": {"a": {"N": "1"}, "b": {"N": "2"}, "c": {"N": "3"}, "d": {"N": "4"}}}`
-	first := mirror(t, item)
-	for range 10 {
-		if !bytes.Equal(mirror(t, item), first) {
-			t.Fatal("the bytes of one item differ between reads")
-		}
-	}
-}
-
 func TestImpossibleKeysAreMissingWithoutARead(t *testing.T) {
 	elsewhere := path("t", "a")
 	elsewhere.PartitionId = &datastorepb.PartitionId{NamespaceId: "n"}
@@ -146,17 +157,17 @@ func TestTheLongestPartitionKeysLeadBackToTheirItems(t *testing.T) {
 	} {
 		items := fmt.Sprintf(`[{"id": {%q: %q}}]`, keyType, id)
 		reader, _ := scripted(t, keyType, dynamotest.OK(`{"Items": `+items+`, "Responses": {"t": `+items+`}}`))
-		entities, _, err := reader.Scan(t.Context(), "t", 0, 1, nil)
+		page, err := startScan(t, reader, "t", "").Next(t.Context(), 1)
 		if err != nil {
 			t.Fatal(err)
 		}
-		key, err := keypath.ParseText(keypath.Text(unmarshal(t, entities[0]).Entity.Key), "")
+		key, err := keypath.ParseText(keypath.Text(unmarshal(t, page.Entities[0]).Entity.Key), "")
 		if err != nil {
 			t.Fatalf("type %s: %v", keyType, err)
 		}
 		others := []*datastorepb.Key{path("t", id), path("t", id[:4], id[4:])}
 		found, missing, err := reader.Lookup(t.Context(), "t", append(others, key))
-		if err != nil || len(found) != 1 || !bytes.Equal(found[0], entities[0]) || !slices.Equal(missing, others) {
+		if err != nil || len(found) != 1 || !bytes.Equal(found[0], page.Entities[0]) || !slices.Equal(missing, others) {
 			t.Errorf("type %s: found %d and missed %d, with error %v", keyType, len(found), len(missing), err)
 		}
 	}
@@ -183,7 +194,8 @@ func TestOnlyPermanentFailuresAreProblems(t *testing.T) {
 		{"InternalServerError", `{"format": 1, "after": ["a", "b"]}`, problem.Conflict},
 	} {
 		reader, _ := scripted(t, "S", dynamotest.Refusal(tc.code))
-		_, _, err := reader.Scan(t.Context(), "t", 0, 1, []byte(tc.cursor))
+		stored := fmt.Sprintf(`{"segments": 1, "cursor": %q}`, base64.StdEncoding.EncodeToString([]byte(tc.cursor)))
+		_, err := startScan(t, reader, "t", stored).Next(t.Context(), 1)
 		kind := transient
 		if p := problem.From(err); p != nil && p.Remedy != "" {
 			kind = p.Kind

@@ -3,13 +3,13 @@ package dynamodb
 import (
 	"context"
 	"slices"
-	"time"
 
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/kindsync/kindsync/internal/bqsync/schema"
+	"github.com/kindsync/kindsync/internal/bqsync/source/dynamodb/itemjson"
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
@@ -31,52 +31,37 @@ type attributes struct {
 
 func (a attributes) example() *datastorepb.Entity {
 	properties := map[string]*datastorepb.Value{}
-	for _, name := range a.texts {
-		properties[name] = stringValue("")
+	add := func(names []string, value *datastorepb.Value) {
+		for _, name := range names {
+			properties[name] = value
+		}
 	}
-	for _, name := range slices.Concat(a.integers, a.amounts) {
-		properties[name] = numberValue("0")
-	}
-	for _, name := range a.amounts {
-		properties[name].Meaning = wire.MeaningExactNumber
-	}
-	for _, name := range a.times {
-		properties[name] = timeValue(time.Unix(0, 0))
-	}
+	add(a.texts, &datastorepb.Value{ValueType: &datastorepb.Value_StringValue{}})
+	add(a.integers, &datastorepb.Value{ValueType: &datastorepb.Value_IntegerValue{}})
+	add(a.amounts, &datastorepb.Value{ValueType: &datastorepb.Value_IntegerValue{}, Meaning: wire.MeaningExactNumber})
+	add(a.times, &datastorepb.Value{ValueType: &datastorepb.Value_TimestampValue{TimestampValue: new(timestamppb.Timestamp)}, Meaning: wire.MeaningTextTime})
 	for name, inner := range a.lists {
-		properties[name] = arrayValue([]*datastorepb.Value{entityValue(inner.example())})
+		elements := []*datastorepb.Value{{ValueType: &datastorepb.Value_EntityValue{EntityValue: inner.example()}}}
+		properties[name] = &datastorepb.Value{ValueType: &datastorepb.Value_ArrayValue{ArrayValue: &datastorepb.ArrayValue{Values: elements}}}
 	}
 	return &datastorepb.Entity{Properties: properties}
 }
 
-// refine gives an entity's values their declared types, where that loses nothing, and takes out the private ones.
-func (a attributes) refine(entity *datastorepb.Entity) {
-	properties := entity.GetProperties()
-	for _, name := range a.private {
-		delete(properties, name)
-	}
-	for _, name := range a.times {
-		text := properties[name].GetStringValue()
-		t, err := time.Parse(time.RFC3339Nano, text)
-		if err == nil && t.Year() > 0 && t.UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano) == text {
-			properties[name] = timeValue(t)
+// rules give an item's values their declared types, and take out the private ones.
+func (a attributes) rules() itemjson.Rules {
+	rules := itemjson.Rules{}
+	add := func(names []string, rule itemjson.Rule) {
+		for _, name := range names {
+			rules[name] = rule
 		}
 	}
-	for _, name := range slices.Concat(a.integers, a.amounts) {
-		// One large round number must not turn its column into FLOAT.
-		if double, is := properties[name].GetValueType().(*datastorepb.Value_DoubleValue); is {
-			properties[name] = exactValue(decimalOf(double.DoubleValue))
-		}
-	}
+	add(slices.Concat(a.integers, a.amounts), itemjson.Rule{Whole: true}) // one large round number must not turn its column into FLOAT
+	add(a.times, itemjson.Rule{Time: true})
+	add(a.private, itemjson.Rule{Omit: true})
 	for name, inner := range a.lists {
-		for _, element := range properties[name].GetArrayValue().GetValues() {
-			inner.refine(element.GetEntityValue())
-		}
+		rules[name] = itemjson.Rule{Elements: inner.rules()}
 	}
-}
-
-func timeValue(t time.Time) *datastorepb.Value {
-	return &datastorepb.Value{ValueType: &datastorepb.Value_TimestampValue{TimestampValue: timestamppb.New(t)}, Meaning: wire.MeaningTextTime}
+	return rules
 }
 
 // Example implements source.Declarer.
@@ -86,7 +71,7 @@ func (r reader) Example() ([]byte, error) {
 		return nil, nil
 	}
 	entity := known.example()
-	entity.Key = keyOf(r.table, []string{"example"})
+	entity.Key = &datastorepb.Key{Path: []*datastorepb.Key_PathElement{{Kind: r.table, IdType: &datastorepb.Key_PathElement_Name{Name: "example"}}}}
 	return proto.Marshal(&datastorepb.EntityResult{Entity: entity})
 }
 

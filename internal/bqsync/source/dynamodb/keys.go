@@ -12,9 +12,11 @@ import (
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/kindsync/kindsync/internal/bqsync/keypath"
+	"github.com/kindsync/kindsync/internal/bqsync/source/dynamodb/itemjson"
+	"github.com/kindsync/kindsync/internal/bqsync/wire"
 )
 
 // A keySchema converts between a table's keys and Datastore key paths, [table, pk] or [table, pk, table, sk].
@@ -49,29 +51,24 @@ func newKeySchema(table string, description *types.TableDescription) keySchema {
 	return schema
 }
 
-func (s keySchema) entities(items []item) ([][]byte, error) {
-	entities := make([][]byte, len(items))
-	for i, it := range items {
-		entity, err := toEntity(it)
-		if err != nil {
-			return nil, err
-		}
-		s.layout.refine(entity)
-		entity.Key = keyOf(s.table, s.names(it))
-		entities[i], err = proto.MarshalOptions{Deterministic: true}.Marshal(&datastorepb.EntityResult{Entity: entity})
-		if err != nil {
-			return nil, err
-		}
+// conversion returns what turns the table's items into entities.
+func (s keySchema) conversion() itemjson.Table {
+	t := itemjson.Table{AppendKey: s.appendKey, Rules: s.layout.rules()}
+	for _, part := range s.parts {
+		t.Key = append(t.Key, itemjson.KeyAttribute{Name: part.attribute, Type: string(part.kind)})
 	}
-	return entities, nil
+	return t
 }
 
-func keyOf(table string, names []string) *datastorepb.Key {
-	key := new(datastorepb.Key)
-	for _, name := range splitLong(names) {
-		key.Path = append(key.Path, &datastorepb.Key_PathElement{Kind: table, IdType: &datastorepb.Key_PathElement_Name{Name: name}})
+// appendKey appends the Key message of the item whose path has those names.
+func (s keySchema) appendKey(dst []byte, names [][]byte) []byte {
+	const path, kind, name = 2<<3 | uint64(protowire.BytesType), 1<<3 | uint64(protowire.BytesType), 3<<3 | uint64(protowire.BytesType)
+	for _, text := range splitLong(names) {
+		var element int
+		dst, element = wire.Begin(dst, path)
+		dst = wire.End(wire.AppendBytes(wire.AppendBytes(dst, kind, []byte(s.table)), name, text), element)
 	}
-	return key
+	return dst
 }
 
 // projection returns the expression, and its names, that reads only an item's key.
@@ -91,7 +88,8 @@ func (s keySchema) names(it item) []string {
 		case *types.AttributeValueMemberS:
 			names[i] = v.Value
 		case *types.AttributeValueMemberN:
-			names[i] = plainDecimal(v.Value)
+			plain, _ := itemjson.PlainDecimal([]byte(v.Value)) // DynamoDB has validated it
+			names[i] = string(plain)
 		case *types.AttributeValueMemberB:
 			names[i] = base64.StdEncoding.EncodeToString(v.Value)
 		}
@@ -126,15 +124,15 @@ func (s keySchema) pathNames(key *datastorepb.Key) []string {
 
 // splitLong gives a partition key two elements if it is too long for a name in
 // a Datastore key. A sort key never is.
-func splitLong(names []string) []string {
+func splitLong[Text string | []byte](names []Text) []Text {
 	partition, cut := names[0], keypath.MaxNameBytes
 	if len(partition) <= cut {
 		return names
 	}
-	for !utf8.RuneStart(partition[cut]) {
+	for cut > 0 && !utf8.RuneStart(partition[cut]) {
 		cut--
 	}
-	return append([]string{partition[:cut], partition[cut:]}, names[1:]...)
+	return append([]Text{partition[:cut], partition[cut:]}, names[1:]...)
 }
 
 // itemKey reverses names. It returns nil if no item could have them.
@@ -153,7 +151,7 @@ func (s keySchema) itemKey(names []string) item {
 	return key
 }
 
-// storableDecimal matches plainDecimal's form within DynamoDB's range, 1e-130 to under 1e126.
+// storableDecimal matches itemjson.PlainDecimal's form within DynamoDB's range, 1e-130 to under 1e126.
 var storableDecimal = regexp.MustCompile(`^(0|-?[1-9]\d{0,125}(\.\d*[1-9])?|-?0\.0{0,129}[1-9](\d*[1-9])?)$`)
 
 const maxSignificantDigits = 38

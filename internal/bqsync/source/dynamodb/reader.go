@@ -2,7 +2,6 @@ package dynamodb
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"iter"
 	"slices"
@@ -19,6 +18,7 @@ const Name = "dynamodb"
 
 const (
 	itemsPerSegment = 5000
+	bytesPerSegment = 4 << 20
 	itemsPerLookup  = 40 // of up to 400 KB each
 )
 
@@ -103,53 +103,21 @@ func (r reader) Split(ctx context.Context, parts []source.Part, workers int) (so
 		return source.Division{}, nil
 	}
 	size, err := r.Size(ctx, nil)
-	d := source.Division{Parts: make([]source.Part, min(workers, 2+int(size.Entities/itemsPerSegment))), Restarts: true}
+	d := source.Division{Parts: make([]source.Part, segmentsFor(size, len(parts[0].Cursor) > 0, workers)), Restarts: true}
 	for i := range d.Parts {
 		d.Parts[i] = cursor{Segment: i, Segments: len(d.Parts)}.part(parts[0].Content)
 	}
 	return d, err
 }
 
+// segmentsFor decides how to divide a table. hasPages means that a scan has found more than one page.
+func segmentsFor(size source.Size, hasPages bool, workers int) int {
+	if hasPages && size.Bytes < pageBytes {
+		return workers // the estimate is from before the table was filled, and a segment cannot be divided later
+	}
+	return min(workers, 2+int(max(size.Entities/itemsPerSegment, size.Bytes/bytesPerSegment)))
+}
+
 func (reader) Cuts(context.Context, source.Part, source.Part, int) ([]string, error) { return nil, nil }
 
 func (reader) Ahead(source.Part, []string) []string { return nil }
-
-// A cursor is what a source.Part's Cursor holds for DynamoDB.
-type cursor struct {
-	Segment  int    `json:"segment,omitempty"`
-	Segments int    `json:"segments,omitempty"`
-	Next     []byte `json:"cursor,omitempty"`
-}
-
-func (c cursor) part(content source.Content) source.Part {
-	encoded, _ := json.Marshal(c) // it holds only numbers and bytes
-	return source.Part{Content: content, Cursor: encoded}
-}
-
-type scan struct {
-	reader  reader
-	content source.Content
-	at      cursor
-	done    bool
-}
-
-func (r reader) Read(part source.Part) (source.Scan, error) {
-	s := &scan{reader: r, content: part.Content, at: cursor{Segments: 1}}
-	if len(part.Cursor) == 0 {
-		return s, nil
-	}
-	return s, json.Unmarshal(part.Cursor, &s.at)
-}
-
-// Next ignores the limit, since DynamoDB bills by the size read and ends a page at 1 MB.
-func (s *scan) Next(ctx context.Context, _ int) (source.Page, error) {
-	entities, next, err := s.reader.Client.scan(ctx, s.reader.table, s.at.Segment, s.at.Segments, s.at.Next, s.content)
-	if err == nil {
-		s.at.Next, s.done = next, next == nil
-	}
-	return source.Page{Entities: entities}, err
-}
-
-func (s *scan) Done() bool { return s.done }
-
-func (s *scan) Rest() source.Part { return s.at.part(s.content) }

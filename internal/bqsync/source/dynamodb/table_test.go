@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/testing/protocmp"
 
+	"github.com/kindsync/kindsync/internal/bqsync/keypath"
 	dynamosource "github.com/kindsync/kindsync/internal/bqsync/source/dynamodb"
 	"github.com/kindsync/kindsync/internal/messaging"
 	"github.com/kindsync/kindsync/internal/messaging/dynamotest"
@@ -78,12 +79,12 @@ func TestScanAndLookupAgree(t *testing.T) {
 			table, wantPaths := createTable(t, backend, keyTypes)
 			var scanned [][]byte
 			for segment := range 3 {
-				for cursor := []byte{}; cursor != nil; {
-					page, next, err := reader.Scan(t.Context(), table, segment, 3, cursor)
+				for scan := startScan(t, reader, table, fmt.Sprintf(`{"segment": %d, "segments": 3}`, segment)); !scan.Done(); {
+					page, err := scan.Next(t.Context(), 1)
 					if err != nil {
 						t.Fatal(err)
 					}
-					scanned, cursor = append(scanned, page...), next
+					scanned = append(scanned, page.Entities...)
 				}
 			}
 			var keys []*datastorepb.Key
@@ -107,9 +108,16 @@ func TestScanAndLookupAgree(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			slices.SortFunc(scanned, slices.Compare)
-			slices.SortFunc(found, slices.Compare)
-			if diff := cmp.Diff(scanned, found) + cmp.Diff(absent, missing, protocmp.Transform()); diff != "" {
+			byKey := func(entities [][]byte) map[string][]*datastorepb.EntityResult {
+				all := map[string][]*datastorepb.EntityResult{}
+				for _, entity := range entities {
+					result := unmarshal(t, entity)
+					key := keypath.Text(result.GetEntity().GetKey())
+					all[key] = append(all[key], result)
+				}
+				return all
+			}
+			if diff := cmp.Diff(byKey(scanned), byKey(found), protocmp.Transform()) + cmp.Diff(absent, missing, protocmp.Transform()); diff != "" {
 				t.Errorf("lookup (-want +got):\n%s", diff)
 			}
 		})

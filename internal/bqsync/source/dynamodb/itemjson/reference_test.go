@@ -1,4 +1,4 @@
-package dynamodb
+package itemjson_test
 
 import (
 	"bytes"
@@ -8,21 +8,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/kindsync/kindsync/internal/bqsync/source/dynamodb/itemjson"
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
-	"github.com/kindsync/kindsync/internal/problem"
 )
 
-// listWrapper is the one property of the entity that stands for a list or set
-// directly inside a list, since a Datastore array cannot hold an array.
-const listWrapper = "_list"
+// This file is the reference that the Converter is checked against. It builds Datastore's messages from the SDK's values.
 
 var looksLikeWrapper = regexp.MustCompile(`^_+list$`)
 
-func toEntity(attributes item) (*datastorepb.Entity, error) {
+func toEntity(attributes map[string]types.AttributeValue) (*datastorepb.Entity, error) {
 	properties := make(map[string]*datastorepb.Value, len(attributes))
 	for name, attribute := range attributes {
 		value, err := toValue(attribute)
@@ -58,8 +58,7 @@ func toValue(attribute types.AttributeValue) (*datastorepb.Value, error) {
 		entity, err := toEntity(v.Value)
 		return entityValue(entity), err
 	}
-	return nil, problem.New(problem.Permanent,
-		fmt.Sprintf("DynamoDB returned a value of a type that cannot be mirrored (%T)", attribute), "Upgrade Kindsync.")
+	return nil, fmt.Errorf("unknown type %T", attribute)
 }
 
 func listValue(list []types.AttributeValue) (*datastorepb.Value, error) {
@@ -70,7 +69,7 @@ func listValue(list []types.AttributeValue) (*datastorepb.Value, error) {
 			return nil, err
 		}
 		if value.GetArrayValue() != nil {
-			value = soleProperty(listWrapper, value)
+			value = soleProperty("_list", value)
 		} else if properties := value.GetEntityValue().GetProperties(); len(properties) == 1 {
 			// One more underscore keeps a real map apart from a wrapper.
 			for name, inner := range properties {
@@ -123,7 +122,6 @@ func plainDecimal(text string) string {
 	return n.FloatString(decimals)
 }
 
-// exact parses a number that DynamoDB returned, and so has validated.
 func exact(text string) *big.Rat {
 	n, _ := new(big.Rat).SetString(text)
 	return n
@@ -147,4 +145,24 @@ func entityValue(entity *datastorepb.Entity) *datastorepb.Value {
 
 func soleProperty(name string, value *datastorepb.Value) *datastorepb.Value {
 	return entityValue(&datastorepb.Entity{Properties: map[string]*datastorepb.Value{name: value}})
+}
+
+func applyRules(rules itemjson.Rules, entity *datastorepb.Entity) {
+	properties := entity.GetProperties()
+	for name, rule := range rules {
+		text := properties[name].GetStringValue()
+		t, err := time.Parse(time.RFC3339Nano, text)
+		if rule.Time && err == nil && t.Year() > 0 && t.UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano) == text {
+			properties[name] = &datastorepb.Value{ValueType: &datastorepb.Value_TimestampValue{TimestampValue: timestamppb.New(t)}, Meaning: wire.MeaningTextTime}
+		}
+		if double, is := properties[name].GetValueType().(*datastorepb.Value_DoubleValue); is && rule.Whole {
+			properties[name] = exactValue(decimalOf(double.DoubleValue))
+		}
+		for _, element := range properties[name].GetArrayValue().GetValues() {
+			applyRules(rule.Elements, element.GetEntityValue())
+		}
+		if rule.Omit {
+			delete(properties, name)
+		}
+	}
 }
