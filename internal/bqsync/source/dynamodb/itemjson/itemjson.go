@@ -123,8 +123,8 @@ func (c *Converter) noteKey(name []byte) {
 		if attribute.Name != string(name) {
 			continue
 		}
-		ahead := scanner{text: c.text, at: c.at}
-		if !ahead.open('{', '}') || string(ahead.name()) != attribute.Type {
+		ahead := c.ahead()
+		if string(ahead.typeName()) != attribute.Type {
 			return
 		}
 		value := ahead.string()

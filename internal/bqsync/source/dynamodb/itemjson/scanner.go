@@ -1,6 +1,7 @@
 package itemjson
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/kindsync/kindsync/internal/bqsync/jsonscan"
@@ -11,6 +12,7 @@ type scanner struct {
 	text      []byte
 	at        int
 	err       error // the first fault
+	escape    int   // what nextEscape last found
 	unescaped []byte
 }
 
@@ -29,18 +31,11 @@ func (s *scanner) malformed() {
 
 // take moves past a byte, if that byte comes next.
 func (s *scanner) take(c byte) bool {
-	if s.at < len(s.text) && s.text[s.at] == c {
-		s.at++
-		return true
-	}
-	return s.takeAfterSpace(c)
-}
-
-func (s *scanner) takeAfterSpace(c byte) bool {
-	if s.at = jsonscan.SkipSpace(s.text, s.at); s.at == len(s.text) || s.text[s.at] != c {
+	at := jsonscan.SkipSpace(s.text, s.at)
+	if at == len(s.text) || s.text[at] != c {
 		return false
 	}
-	s.at++
+	s.at = at + 1
 	return true
 }
 
@@ -67,18 +62,49 @@ func (s *scanner) next(closer byte) bool {
 
 // string returns the content of a string, which is valid until the next call. Half of a surrogate pair becomes U+FFFD, as in the SDK.
 func (s *scanner) string() []byte {
-	s.expect('"')
+	if !s.take('"') {
+		s.malformed()
+		return nil
+	}
 	start := s.at
-	end, hasEscapes := jsonscan.StringEnd(s.text, start-1)
+	if size := bytes.IndexByte(s.text[start:], '"'); size >= 0 && start+size <= s.nextEscape() {
+		s.at = start + size + 1
+		return s.text[start : start+size]
+	}
+	end, _ := jsonscan.StringEnd(s.text, start-1)
 	if end < 0 {
 		s.malformed()
 		return nil
 	}
-	if s.at = end; !hasEscapes {
-		return s.text[start : end-1]
-	}
+	s.at = end
 	s.unescaped, _ = jsonscan.Unescape(s.unescaped[:0], s.text[start:end-1])
 	return s.unescaped
+}
+
+// nextEscape returns the index of the next backslash, or the length of the text. One search serves every string before it.
+func (s *scanner) nextEscape() int {
+	if s.escape < s.at {
+		s.escape = s.findEscape()
+	}
+	return s.escape
+}
+
+func (s *scanner) findEscape() int {
+	if i := bytes.IndexByte(s.text[s.at:], '\\'); i >= 0 {
+		return s.at + i
+	}
+	return len(s.text)
+}
+
+// typeName enters an object such as {"S": "text"}, and returns the name of its member.
+func (s *scanner) typeName() []byte {
+	// Most types have one letter, and DynamoDB writes no spaces.
+	if t := s.text[s.at:]; len(t) > 4 && t[0] == '{' && t[1] == '"' && t[2] >= 'A' && t[2] <= 'Z' && t[3] == '"' && t[4] == ':' {
+		s.at += 5
+		return t[2:3]
+	}
+	s.expect('{')
+	return s.name()
 }
 
 // name is string for a member's name, and moves past the colon.
@@ -107,6 +133,9 @@ func (s *scanner) boolean() bool {
 	}
 	return word == "true"
 }
+
+// ahead returns a scanner that reads on without moving this one.
+func (s *scanner) ahead() scanner { return scanner{text: s.text, at: s.at, escape: s.nextEscape()} }
 
 // finish checks that nothing follows, and lets go of the text.
 func (s *scanner) finish() {

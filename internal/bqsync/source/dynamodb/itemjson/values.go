@@ -83,18 +83,18 @@ func looksLikeWrapper(name []byte) bool {
 }
 
 func (c *Converter) isAtLastValue() bool {
-	ahead := scanner{text: c.text, at: c.at}
+	ahead := c.ahead()
 	ahead.skip()
 	return ahead.take('}')
 }
 
 // value appends the content of a Value message for an object such as {"S": "text"}.
 func (c *Converter) value(rule Rule, depth int, inList bool) {
-	if !c.open('{', '}') || depth > maxDepth {
+	if depth > maxDepth {
 		c.malformed()
 		return
 	}
-	switch typ := c.name(); string(typ) {
+	switch typ := c.typeName(); string(typ) {
 	case "S":
 		c.stringOrTime(c.string(), rule)
 	case "N":
