@@ -58,7 +58,7 @@ model: ## Check 2,000 random sequences of requests against a model of the settin
 	go test -timeout 3h ./e2e/model -sequences 2000
 
 fuzz: ## Fuzz each parser against its oracle for ten minutes
-	for package in bqsync/rowenc bqsync/jsonscan bqsync/redact entityproto sandbox/load; do \
+	for package in bqsync/rowenc bqsync/jsonscan bqsync/redact bqsync/source/dynamodb/itemjson entityproto sandbox/load; do \
 		go test -run '^$$' -fuzz . -fuzztime 10m -fuzzminimizetime 2s ./internal/$$package || exit; \
 	done
 

@@ -33,12 +33,12 @@ func upkeep(ctx context.Context, r *rig) (*table, error) {
 			trials := []trial{untimed(func() error { return r.change(ctx, c) })}
 			for _, run := range runs {
 				table := r.unique("table")
-				if _, err := r.timeRun(ctx, p, syncPath(c.kind, table)); err != nil {
-					return sample{}, err
-				}
-				current := fmt.Sprintf("SELECT * FROM %s.%s", dataset, table)
+				first, current := syncPath(c.kind, table), fmt.Sprintf("SELECT * FROM %s.%s", dataset, table)
 				if run.keeps {
-					current += " WHERE __deleted__ IS NULL"
+					first, current = first+run.parameters(), current+" WHERE __deleted__ IS NULL"
+				}
+				if _, err := r.timeRun(ctx, p, first); err != nil {
+					return sample{}, err
 				}
 				trials = append(trials, func() (sample, error) {
 					s, err := r.withLatency(addedLatency, func() (sample, error) {

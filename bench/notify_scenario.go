@@ -19,7 +19,7 @@ const (
 // notifications compares the ways to learn that a sync has ended. Every kind has changed before each sync.
 func notifications(ctx context.Context, r *rig) (*table, error) {
 	t := newTable(fmt.Sprintf("Kinds of %d flat entities, with %v added to every backend call. Each time is from the request until the caller can know that the run is done.",
-		entitiesPerKind, addedLatency), "Sync", "`notify`", "Messages", "`wait=true`", fmt.Sprintf("Polling every %v", pollEvery), "Billed reads with `notify`", "Without")
+		entitiesPerKind, addedLatency), "Sync", "`notify`", "Messages", "`wait=true`", fmt.Sprintf("Polling every %v", pollEvery))
 	r.backends.PubSub.AddTopic(fmt.Sprintf("projects/%s/topics/%s", sandbox.Project, topic))
 	kinds, err := r.growTo(ctx, nil, r.scaled(40))
 	if err != nil {
@@ -34,15 +34,12 @@ func notifications(ctx context.Context, r *rig) (*table, error) {
 			var messages int
 			learn := func(settings string, await func(path string) error) trial {
 				path := syncPathOf(r.unique("dataset"), c.kind) + settings
-				return func() (s sample, err error) {
+				return func() (sample, error) {
 					revision++
 					if err := concurrently(ctx, len(c.changed), 1, func(i int) error { return r.write(ctx, c.changed[i], scatteredIDs(1), revision) }); err != nil {
-						return s, err
+						return sample{}, err
 					}
-					before := r.backends.Datastore.Stats().BilledReads
-					s, err = r.distantly(func() (sample, error) { return r.timedWithTasks(ctx, func() error { return await(path) }) })()
-					s.billedReads = float64(r.backends.Datastore.Stats().BilledReads - before) // with those of the work after the run's end
-					return s, err
+					return r.withLatency(addedLatency, func() (sample, error) { return r.timedWithTasks(ctx, func() error { return await(path) }) })
 				}
 			}
 			trials := []trial{
@@ -57,7 +54,7 @@ func notifications(ctx context.Context, r *rig) (*table, error) {
 			if err != nil {
 				return sample{}, err
 			}
-			t.add(c.name, s[0].wall(), count(messages), s[1].wall(), s[2].wall(), count(s[0].billedReads), count(s[1].billedReads))
+			t.add(c.name, s[0].wall(), count(messages), s[1].wall(), s[2].wall())
 		}
 		return sample{}, nil
 	})
@@ -105,43 +102,4 @@ func (p *process) poll(ctx context.Context, path string) error {
 		run, err = parseRun(p.call(ctx, http.MethodGet, "/runs/"+run.ID, ""))
 	}
 	return err
-}
-
-// reports times the routes that check and describe a deployment, beside the other way to check one, which is to try a sync.
-func reports(ctx context.Context, r *rig) (*table, error) {
-	routes := []string{"/preflight?dataset=" + dataset, "/preflight?deep=true&dataset=" + dataset, "/status", "/tables", "/runs", "/metrics"}
-	heading := []string{"Tables"}
-	for _, route := range routes {
-		heading = append(heading, "`"+route+"`")
-	}
-	t := newTable(fmt.Sprintf("With %v added to every backend call. A request counts only if its status is 200, so every check has passed.", addedLatency),
-		append(heading, fmt.Sprintf("A first sync of %d entities", entitiesPerKind))...)
-	_, err := r.withService(ctx, "reports", func(p *process) (_ sample, err error) {
-		var kinds []*kind
-		for _, size := range []int{1, r.scaled(500)} {
-			if kinds, err = r.growTo(ctx, kinds, size); err != nil {
-				return sample{}, err
-			}
-			if _, err := r.timeRun(ctx, p, syncPathOf(dataset, "*")); err != nil {
-				return sample{}, err
-			}
-			var trials []trial
-			for _, route := range routes {
-				trials = append(trials, r.distantly(func() (sample, error) {
-					return r.timedWithTasks(ctx, func() error { _, err := p.call(ctx, http.MethodGet, route, ""); return err })
-				}))
-			}
-			s, err := r.interleave(append(trials, r.distantly(func() (sample, error) { return r.timeRun(ctx, p, syncPath(kinds[0], r.unique("table"))) }))...)
-			if err != nil {
-				return sample{}, err
-			}
-			row := []string{count(size)}
-			for _, figures := range s {
-				row = append(row, fmt.Sprintf("%s, %s reads", figures.wall(), count(figures.billedReads)))
-			}
-			t.add(row...)
-		}
-		return sample{}, nil
-	})
-	return t, err
 }
