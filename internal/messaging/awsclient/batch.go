@@ -29,9 +29,9 @@ var ErrUnprocessed = errors.New("DynamoDB left keys unprocessed")
 type Item = map[string]types.AttributeValue
 
 // BatchGet returns the items that exist among any number of distinct keys, in no set order.
-func BatchGet(ctx context.Context, client *dynamodb.Client, table string, keys []Item, strong bool) ([]Item, error) {
+func BatchGet(ctx context.Context, client *dynamodb.Client, table string, keys []Item, strong bool, options ...func(*dynamodb.Options)) ([]Item, error) {
 	return ReadAll(ctx, slices.Collect(slices.Chunk(keys, keysPerBatch)), func(ctx context.Context, batch []Item) ([]Item, error) {
-		return GetBatch(ctx, client, map[string][]Item{table: batch}, strong)
+		return GetBatch(ctx, client, map[string][]Item{table: batch}, strong, options...)
 	})
 }
 
@@ -53,16 +53,19 @@ func ReadAll[Part, Row any](ctx context.Context, parts []Part, read func(context
 }
 
 // GetBatch is BatchGet for at most 100 keys, given by table. It asks again for unprocessed keys, which are unread rather than absent.
-func GetBatch(ctx context.Context, client *dynamodb.Client, keys map[string][]Item, strong bool) ([]Item, error) {
+func GetBatch(ctx context.Context, client *dynamodb.Client, keys map[string][]Item, strong bool, options ...func(*dynamodb.Options)) ([]Item, error) {
 	var items []Item
 	for attempt, stalled := 0, 0; ; attempt++ {
 		request, asked := map[string]types.KeysAndAttributes{}, 0
 		for table, wanted := range keys {
 			request[table], asked = types.KeysAndAttributes{Keys: wanted, ConsistentRead: &strong}, asked+len(wanted)
 		}
-		out, err := client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{RequestItems: request})
+		out, err := client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{RequestItems: request}, options...)
 		if err != nil {
 			return nil, err
+		}
+		if out.Responses == nil && len(out.UnprocessedKeys) == 0 {
+			return nil, Unreadable(errors.New("a reply to BatchGetItem is empty")) // which does not mean that the items are absent
 		}
 		unread, left := map[string][]Item{}, 0
 		for table := range keys {

@@ -55,6 +55,20 @@ func TestBatchGetNeverCallsUnreadKeysAbsent(t *testing.T) {
 	}
 }
 
+func TestBatchGetTellsAnEmptyReplyFromAbsentItems(t *testing.T) {
+	t.Parallel()
+	for reply, isWhole := range map[string]bool{
+		``: false, `{}`: false, `{"UnprocessedKeys": {}}`: false,
+		`{"Responses": {"t": []}, "UnprocessedKeys": {}}`: true, `{"Responses": {}}`: true,
+	} {
+		server := dynamotest.Serve(t, func(dynamotest.Call) dynamotest.Reply { return dynamotest.OK(reply) })
+		keys := []awsclient.Item{{"pk": &types.AttributeValueMemberS{Value: "a"}}}
+		if _, err := awsclient.BatchGet(t.Context(), server.Client(1), "t", keys, true); (err == nil) != isWhole {
+			t.Errorf("%q gave the error %v", reply, err)
+		}
+	}
+}
+
 func TestBackoffDoublesWithJitter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		waits, longest := map[time.Duration]bool{}, 2*time.Millisecond

@@ -36,6 +36,12 @@ func Explain(err error, tables string) error {
 	return problem.New(problem.Permanent, fmt.Sprintf("AWS refused access to %s (%s)", tables, code), remedy)
 }
 
+// Unreadable explains a reply that has the status of a success, but not its content.
+func Unreadable(cause error) error {
+	return &problem.Transient{Message: "DynamoDB's reply could not be read", Cause: cause,
+		Remedy: "Try again. If it keeps failing, check the service's AWS endpoint, and any proxy on the way to it."}
+}
+
 func explainTransient(err error, code string) error {
 	_, isCall := errors.AsType[*smithy.OperationError](err)
 	_, explained := errors.AsType[*problem.Transient](err)

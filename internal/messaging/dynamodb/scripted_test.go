@@ -118,6 +118,9 @@ func TestWritesGiveUpAfterTheirAttempts(t *testing.T) {
 				if call.Operation == "TransactWriteItems" {
 					return dynamotest.Cancellation(4, 1, "TransactionConflict")
 				}
+				if call.Operation == "BatchGetItem" {
+					return dynamotest.OK(`{"Responses": {"messages": []}, "UnprocessedKeys": {}}`)
+				}
 				return dynamotest.OK(`{}`)
 			})
 			err := write(server.Store("", 1))
