@@ -7,14 +7,14 @@
 package dynamodb
 
 import (
-	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 
 	"cloud.google.com/go/datastore/apiv1/datastorepb"
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -64,7 +64,14 @@ func (c *Client) Lookup(ctx context.Context, table string, keys []*datastorepb.K
 			wanted = append(wanted, itemKey)
 		}
 	}
-	items, err := awsclient.BatchGet(ctx, c.client, table, wanted, true)
+	var mu sync.Mutex
+	var replies [][]byte
+	items, err := awsclient.BatchGet(ctx, c.client, table, wanted, true, withRawReply(func(body []byte) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		replies = append(replies, body)
+		return true
+	}))
 	if err != nil {
 		return nil, nil, explain(err, table)
 	}
@@ -76,28 +83,37 @@ func (c *Client) Lookup(ctx context.Context, table string, keys []*datastorepb.K
 			missing = append(missing, key)
 		}
 	}
-	found, err = entitiesOf(schema, items)
-	return found, missing, err
+	if found, err = entitiesIn(replies, schema); err != nil {
+		return nil, nil, explainReply(err, table)
+	}
+	return found, missing, nil
 }
 
-// entitiesOf writes the SDK's items as JSON again, so that they are converted by the same code as a scan's.
-func entitiesOf(schema keySchema, items []item) ([][]byte, error) {
-	encoded := make([][]byte, len(items))
-	for i, it := range items {
-		var err error
-		if encoded[i], err = attributevalue.MarshalMapJSON(it); err != nil {
+// entitiesIn converts replies to BatchGetItem. The SDK's items are not used, because it gives a value of an unknown type
+// the value of the attribute before it.
+func entitiesIn(replies [][]byte, schema keySchema) (all [][]byte, err error) {
+	for _, body := range replies {
+		var reply struct{ Responses map[string]json.RawMessage }
+		if err := json.Unmarshal(body, &reply); err != nil {
 			return nil, err
 		}
+		if items, has := reply.Responses[schema.table]; has {
+			entities, err := new(itemjson.Converter).Items(schema.conversion(), items)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, entities...)
+		}
 	}
-	entities, err := new(itemjson.Converter).Items(schema.conversion(), fmt.Appendf(nil, "[%s]", bytes.Join(encoded, []byte{','})))
-	return entities, explainConversion(err)
+	return all, nil
 }
 
-func explainConversion(err error) error {
-	if errors.Is(err, itemjson.ErrUnknownType) {
-		return problem.New(problem.Permanent, err.Error(), "Upgrade Kindsync.")
+// explainReply is explain for a successful call whose reply cannot be used.
+func explainReply(err error, table string) error {
+	if err = fmt.Errorf("table %q: %w", table, err); errors.Is(err, itemjson.ErrUnknownType) {
+		return problem.New(problem.Permanent, "DynamoDB "+err.Error(), "Upgrade Kindsync.")
 	}
-	return err
+	return awsclient.Unreadable(err)
 }
 
 // keySchema describes the table for every scan and lookup. That costs no capacity, and a table that was
@@ -120,6 +136,9 @@ func (c *Client) describe(ctx context.Context, table string) (*types.TableDescri
 	}
 	if err != nil {
 		return nil, explain(err, table)
+	}
+	if out.Table == nil || len(out.Table.KeySchema) == 0 {
+		return nil, explainReply(errors.New("its description has no key"), table)
 	}
 	return out.Table, nil
 }

@@ -102,6 +102,7 @@ func TestValues(t *testing.T) {
 		{`{"NULL": true}`, `{"nullValue": null}`},
 		{`{"BOOL": false}`, `{"booleanValue": false}`},
 		{`{"S": ""}`, `{"stringValue": ""}`},
+		{`{"S": "\ud83d\ude42 \ud83d"}`, `{"stringValue": "🙂 \ufffd"}`},
 		{`{"B": ""}`, `{"blobValue": ""}`},
 		{`{"B": "/wA="}`, `{"blobValue": "/wA="}`},
 		{`{"N": "-9223372036854775808"}`, `{"integerValue": "-9223372036854775808"}`},
@@ -173,6 +174,13 @@ func TestTheLongestPartitionKeysLeadBackToTheirItems(t *testing.T) {
 	}
 }
 
+func TestALookupRefusesAValueOfAnUnknownType(t *testing.T) {
+	reader, _ := scripted(t, "S", dynamotest.OK(`{"Responses": {"t": [{"id": {"S": "a"}, "v": {"VECTOR": []}}]}}`))
+	if found, _, err := reader.Lookup(t.Context(), "t", []*datastorepb.Key{path("t", "a")}); !problem.Is(err, problem.Permanent) {
+		t.Errorf("found %d, with the error %v", len(found), err)
+	}
+}
+
 func TestDescribe(t *testing.T) {
 	reader, _ := scripted(t, "S", dynamotest.Reply{})
 	if items, size, err := reader.Describe(t.Context(), "t"); items != 7 || size != 900 || err != nil {
@@ -190,6 +198,7 @@ func TestOnlyPermanentFailuresAreProblems(t *testing.T) {
 		{"AccessDeniedException", "", problem.Permanent},
 		{"ProvisionedThroughputExceededException", "", transient},
 		{"InternalServerError", `{"format": 1, "after": ["a"]}`, transient},
+		{"ValidationException", `{"format": 1, "after": ["a"]}`, problem.Conflict},
 		{"InternalServerError", `{"format": 2, "after": ["a"]}`, problem.Conflict},
 		{"InternalServerError", `{"format": 1, "after": ["a", "b"]}`, problem.Conflict},
 	} {

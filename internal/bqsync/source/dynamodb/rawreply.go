@@ -3,6 +3,7 @@ package dynamodb
 import (
 	"bytes"
 	"context"
+	"io"
 	"net/http"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -12,27 +13,30 @@ import (
 	"github.com/kindsync/kindsync/internal/bqsync/buffers"
 )
 
-// A rawReply takes the body of a successful call before the SDK decodes it. The SDK still signs the call, checks the
-// body's checksum, decodes errors and retries.
-type rawReply struct {
+// withRawReply is an option for a call. It hands the body of a successful reply to take, which then owns it. Unless take
+// asks for the body to be decoded too, the call's output is empty. The SDK still signs the call, checks the body's checksum,
+// decodes errors and retries.
+func withRawReply(take func(body []byte) (decode bool)) func(*dynamodb.Options) {
+	return func(o *dynamodb.Options) { o.Protocol = rawProtocol{o.Protocol, take} }
+}
+
+type rawProtocol struct {
 	smithyhttp.ClientProtocol
-	body []byte
+	take func(body []byte) (decode bool)
 }
 
-// capture is the option for the call, whose output is then empty.
-func (r *rawReply) capture(o *dynamodb.Options) { r.ClientProtocol, o.Protocol = o.Protocol, r }
-
-func (r *rawReply) DeserializeResponse(ctx context.Context, operation *smithy.OperationSchema, types *smithy.TypeRegistry, response *smithyhttp.Response, out smithy.Deserializable) error {
-	if response.StatusCode != http.StatusOK {
-		return r.ClientProtocol.DeserializeResponse(ctx, operation, types, response, out)
+func (p rawProtocol) DeserializeResponse(ctx context.Context, operation *smithy.OperationSchema, types *smithy.TypeRegistry, response *smithyhttp.Response, out smithy.Deserializable) error {
+	if response.StatusCode == http.StatusOK {
+		expected := min(max(0, response.ContentLength), 8*pageBytes)
+		body := bytes.NewBuffer((*buffers.Pool.Get(int(expected) + bytes.MinRead))[:0])
+		if _, err := body.ReadFrom(response.Body); err != nil {
+			return &smithy.DeserializationError{Err: err}
+		}
+		if !p.take(body.Bytes()) {
+			return nil
+		}
+		again := *response.Response
+		again.Body, response = io.NopCloser(body), &smithyhttp.Response{Response: &again}
 	}
-	expected := min(max(0, response.ContentLength), 8*pageBytes)
-	body := bytes.NewBuffer((*buffers.Pool.Get(int(expected) + bytes.MinRead))[:0])
-	if _, err := body.ReadFrom(response.Body); err != nil {
-		return &smithy.DeserializationError{Err: err}
-	}
-	r.body = body.Bytes()
-	return nil
+	return p.ClientProtocol.DeserializeResponse(ctx, operation, types, response, out)
 }
-
-func (r *rawReply) release() { buffers.Pool.Put(&r.body) }

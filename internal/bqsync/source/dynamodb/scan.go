@@ -9,8 +9,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
+	"github.com/kindsync/kindsync/internal/bqsync/buffers"
 	"github.com/kindsync/kindsync/internal/bqsync/source"
 	"github.com/kindsync/kindsync/internal/bqsync/source/dynamodb/itemjson"
+	"github.com/kindsync/kindsync/internal/messaging/awsclient"
 	"github.com/kindsync/kindsync/internal/problem"
 )
 
@@ -66,18 +68,22 @@ func (s *scan) Next(ctx context.Context, _ int) (source.Page, error) {
 	if err != nil {
 		return source.Page{}, err
 	}
-	reply := new(rawReply)
-	if _, err := s.reader.Client.client.Scan(ctx, input, reply.capture); err != nil {
+	var reply []byte
+	_, err = s.reader.Client.client.Scan(ctx, input, withRawReply(func(body []byte) bool { reply = body; return false }))
+	if awsclient.ErrorCode(err) == "ValidationException" && input.ExclusiveStartKey != nil {
+		return source.Page{}, s.lostPosition()
+	}
+	if err != nil {
 		return source.Page{}, explain(err, s.reader.table)
 	}
-	defer reply.release()
+	defer buffers.Pool.Put(&reply)
 	converter := converters.Get().(*itemjson.Converter)
-	entities, lastKey, err := converter.Page(s.schema.conversion(), reply.body)
+	entities, lastKey, err := converter.Page(s.schema.conversion(), reply)
 	if err == nil {
 		err = s.advance(lastKey)
 	}
 	if err != nil {
-		return source.Page{}, explainConversion(err)
+		return source.Page{}, explainReply(err, s.reader.table)
 	}
 	return source.Page{Entities: entities, Recycle: func() { converters.Put(converter) }}, nil
 }
@@ -105,9 +111,14 @@ func (s *scan) input(ctx context.Context) (*dynamodb.ScanInput, error) {
 		input.ExclusiveStartKey = s.schema.itemKey(p.After)
 	}
 	if input.ExclusiveStartKey == nil {
-		return nil, problem.New(problem.Conflict, fmt.Sprintf("the saved position does not fit the keys of DynamoDB table %q", s.reader.table), "Start a new run.")
+		return nil, s.lostPosition()
 	}
 	return input, nil
+}
+
+func (s *scan) lostPosition() error {
+	return problem.New(problem.Conflict,
+		fmt.Sprintf("the saved position does not fit the keys of DynamoDB table %q, which may have been re-created", s.reader.table), "Start a new run.")
 }
 
 // advance moves past a page, given the JSON of its LastEvaluatedKey.

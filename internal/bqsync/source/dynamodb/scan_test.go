@@ -1,6 +1,7 @@
 package dynamodb_test
 
 import (
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -41,8 +42,20 @@ func TestOnlyAnUnknownTypeIsAPermanentFaultOfAReply(t *testing.T) {
 	} {
 		client, _ := scripted(t, "S", dynamotest.OK(reply))
 		scan := startScan(t, client, "t", "")
-		if _, err := scan.Next(t.Context(), 1); err == nil || problem.Is(err, problem.Permanent) != permanent || scan.Done() {
+		_, err := scan.Next(t.Context(), 1)
+		_, transient := errors.AsType[*problem.Transient](err)
+		if transient == permanent || problem.Is(err, problem.Permanent) != permanent || !strings.Contains(err.Error(), `table "t"`) || scan.Done() {
 			t.Errorf("%s: error %v; done: %v", reply, err, scan.Done())
+		}
+	}
+}
+
+func TestAnEmptyDescriptionIsAnError(t *testing.T) {
+	for _, reply := range []string{``, `{}`, `{"Table": {}}`} {
+		server := dynamotest.Serve(t, func(dynamotest.Call) dynamotest.Reply { return dynamotest.OK(reply) })
+		_, _, err := dynamosource.New(server.Client(1)).Describe(t.Context(), "t")
+		if _, transient := errors.AsType[*problem.Transient](err); !transient {
+			t.Errorf("%q gave the error %v", reply, err)
 		}
 	}
 }

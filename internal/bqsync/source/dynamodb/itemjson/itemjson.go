@@ -6,7 +6,6 @@ package itemjson
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/kindsync/kindsync/internal/bqsync/wire"
@@ -66,7 +65,7 @@ func (c *Converter) Page(t Table, reply []byte) (entities [][]byte, lastKey []by
 		}
 	}
 	if !hasItems {
-		c.fail(errors.New("there is no list of items")) // an empty page would make a sync delete rows
+		c.fail(errors.New("the reply has no list of items")) // an empty page would make a sync delete rows
 	}
 	entities, err = c.end()
 	return entities, lastKey, err
@@ -87,7 +86,7 @@ func (c *Converter) begin(t Table, text []byte) {
 
 func (c *Converter) end() ([][]byte, error) {
 	if c.finish(); c.err != nil {
-		return nil, fmt.Errorf("read DynamoDB's reply: %w", c.err)
+		return nil, c.err
 	}
 	start := 0
 	for _, end := range c.ends {

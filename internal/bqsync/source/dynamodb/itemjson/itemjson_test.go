@@ -193,6 +193,7 @@ func TestBadReplies(t *testing.T) {
 		{`{"Items": [{"m": {"M": {"id": {"S": "secret"}}}}]}`, "lacks an attribute of the table's key"},
 		{with(`{}`), "malformed"},
 		{with(`{"S": "secret", "N": "1"}`), "malformed"},
+		{with(`{"S": "secret\q"}`), "malformed"},
 		{with(`{"S": 1}`), "malformed"},
 		{with(`{"N": "secret"}`), "malformed"},
 		{with(`{"NS": ["1", ""]}`), "malformed"},

@@ -2,6 +2,7 @@ package itemjson
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 
 	"github.com/kindsync/kindsync/internal/bqsync/jsonscan"
@@ -25,7 +26,7 @@ func (s *scanner) fail(err error) {
 // malformed does not quote the text, which may be personal data.
 func (s *scanner) malformed() {
 	if s.err == nil {
-		s.fail(fmt.Errorf("it is malformed or cut short at byte %d", s.at))
+		s.fail(fmt.Errorf("the reply is malformed or cut short at byte %d", s.at))
 	}
 }
 
@@ -77,7 +78,10 @@ func (s *scanner) string() []byte {
 		return nil
 	}
 	s.at = end
-	s.unescaped, _ = jsonscan.Unescape(s.unescaped[:0], s.text[start:end-1])
+	var exact bool
+	if s.unescaped, exact = jsonscan.Unescape(s.unescaped[:0], s.text[start:end-1]); !exact && !json.Valid(s.text[start-1:end]) {
+		s.malformed()
+	}
 	return s.unescaped
 }
 
