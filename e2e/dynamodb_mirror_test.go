@@ -166,7 +166,9 @@ func TestDynamoDBKeyPartThatADatasetRestrictsIsNotReportedAsKeptOut(t *testing.T
 	if reply := e.Post(syncKind, "kind=*", "exclude=user_id", "dryRun=true").Want(http.StatusOK); !strings.Contains(string(reply.Body), "user_id is part of the key") {
 		t.Errorf("the dry run does not warn: %s", reply.Body)
 	}
-	wantWarning(t, e.Sync("kind=*", "exclude=user_id,read_at", "hash=chat_id"), pointers.Kind, "user_id is part of the key", "chat_id is part of the key")
+	parent := e.Sync("kind=*", "exclude=user_id,read_at", "hash=chat_id")
+	wantWarning(t, parent, pointers.Kind, "user_id is part of the key", "chat_id is part of the key")
+	wantWarning(t, parent, "has not reached 1 table that mirrors DynamoDB or another database: "+pointers.Kind+".")
 	run := pointers.Sync(fromDynamoDB)
 	wantWarning(t, run, "user_id is part of the key")
 	want(t, "excluded and hashed", fmt.Sprint(run.Excluded, run.Hashed), "[read_at] []")

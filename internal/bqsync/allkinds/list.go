@@ -143,10 +143,7 @@ func Choose(d *admit.Dataset, found []string, holdsKV bool) (l Listing, err erro
 		l.Warnings = append(l.Warnings, "No kind was found. Check namespace, database and excludeKinds.")
 	}
 	if given := d.Request.Change().Values; d.Plan.Publishes && len(given.Exclude)+len(given.Include)+len(given.Hash) > 0 {
-		if left := slices.DeleteFunc(slices.Clone(l.Excluded), func(kind string) bool { return !isFollowed(d, kind) }); len(left) > 0 {
-			l.Warnings = append(l.Warnings, fmt.Sprintf("A new restriction has not reached %s left out: %.2000s. "+
-				"Sync each by name to apply it.", plural.Phrase(len(left), "table whose kind is", "tables whose kinds are"), strings.Join(left, ", ")))
-		}
+		l.Warnings = append(l.Warnings, l.warnOfUnreached(d)...)
 	}
 	slices.Sort(matched)
 	given := d.Request.Change().Values
@@ -157,6 +154,27 @@ func Choose(d *admit.Dataset, found []string, holdsKV bool) (l Listing, err erro
 		l.Warnings = append(l.Warnings, fmt.Sprintf("In excludeKinds, %s matched no kind. A plain name is that kind alone, in that letter case.", plural.Names(unmatched)))
 	}
 	return l, nil
+}
+
+// warnOfUnreached names the tables that get a request's restrictions but no run, and so still hold the values.
+func (l Listing) warnOfUnreached(d *admit.Dataset) (warnings []string) {
+	warn := func(names []string, one, several string) {
+		if len(names) > 0 {
+			warnings = append(warnings, fmt.Sprintf("A new restriction has not reached %s: %.2000s. Sync each by name to apply it.",
+				plural.Phrase(len(names), one, several), strings.Join(names, ", ")))
+		}
+	}
+	warn(slices.DeleteFunc(slices.Clone(l.Excluded), func(kind string) bool { return !isFollowed(d, kind) }),
+		"table whose kind is left out", "tables whose kinds are left out")
+	var elsewhere []string
+	for _, t := range d.Tables {
+		isElsewhere := t.Source.System != d.Source.System || t.Source.Database != d.Source.Database
+		if isElsewhere && !t.Forgotten && d.Stored.File == nil && d.Request.File == nil { // with a file, the request syncs those tables too
+			elsewhere = append(elsewhere, t.Ref.Table)
+		}
+	}
+	warn(elsewhere, "table that mirrors DynamoDB or another database", "tables that mirror DynamoDB or other databases")
+	return warnings
 }
 
 func isFollowed(d *admit.Dataset, kind string) bool {
