@@ -73,7 +73,10 @@ func TestARestrictionOfEveryKindNamesTheTablesThatItLeavesOut(t *testing.T) {
 	e.For(t, "a").Set(1, props{"ssn": 1})
 	e.For(t, "b").Set(1, props{"ssn": 1})
 	e.Sync("kind=*")
-	wantWarning(t, e.Sync("kind=*", "excludeKinds=Ka", "exclude=ssn"), "has not reached 1 table whose kind is left out: Ka.")
+	wantWarning(t, e.Sync("kind=*", "excludeKinds=Ka", "exclude=ssn"), "has not reached 1 table that this request does not sync: Ka.")
+	wantWarning(t, e.Sync("kind=*", "exclude=ssn"), "has not reached 1 table that this request does not sync: Ka.")
+	e.For(t, "a").Sync()
+	want(t, "warnings once the table has the restriction", fmt.Sprint(e.Sync("kind=*", "exclude=ssn").Warnings), "[]")
 }
 
 // No sweep runs here, so a child's end that the parent never hears of would leave it waiting.

@@ -168,10 +168,13 @@ func TestDynamoDBKeyPartThatADatasetRestrictsIsNotReportedAsKeptOut(t *testing.T
 	}
 	parent := e.Sync("kind=*", "exclude=user_id,read_at", "hash=chat_id")
 	wantWarning(t, parent, pointers.Kind, "user_id is part of the key", "chat_id is part of the key")
-	wantWarning(t, parent, "has not reached 1 table that mirrors DynamoDB or another database: "+pointers.Kind+".")
+	wantWarning(t, parent, "has not reached 1 table that this request does not sync: "+pointers.Kind+".")
 	run := pointers.Sync(fromDynamoDB)
 	wantWarning(t, run, "user_id is part of the key")
 	want(t, "excluded and hashed", fmt.Sprint(run.Excluded, run.Hashed), "[read_at] []")
+	if again := fmt.Sprint(e.Sync("kind=*", "exclude=user_id,read_at", "hash=chat_id").Warnings); strings.Contains(again, "has not reached") {
+		t.Errorf("a repeated request warns of a table that has the restrictions: %s", again)
+	}
 }
 
 func TestDynamoDBIsVerifiedAndRepairedByKey(t *testing.T) {

@@ -142,8 +142,9 @@ func Choose(d *admit.Dataset, found []string, holdsKV bool) (l Listing, err erro
 	} else if len(l.Children) == 0 {
 		l.Warnings = append(l.Warnings, "No kind was found. Check namespace, database and excludeKinds.")
 	}
-	if given := d.Request.Change().Values; d.Plan.Publishes && len(given.Exclude)+len(given.Include)+len(given.Hash) > 0 {
-		l.Warnings = append(l.Warnings, l.warnOfUnreached(d)...)
+	if left := l.unreached(d); len(left) > 0 {
+		l.Warnings = append(l.Warnings, fmt.Sprintf("A new restriction has not reached %s that this request does not sync: %.2000s. "+
+			"Sync each by name to apply it.", plural.Of(len(left), "table"), strings.Join(left, ", ")))
 	}
 	slices.Sort(matched)
 	given := d.Request.Change().Values
@@ -156,25 +157,20 @@ func Choose(d *admit.Dataset, found []string, holdsKV bool) (l Listing, err erro
 	return l, nil
 }
 
-// warnOfUnreached names the tables that get a request's restrictions but no run, and so still hold the values.
-func (l Listing) warnOfUnreached(d *admit.Dataset) (warnings []string) {
-	warn := func(names []string, one, several string) {
-		if len(names) > 0 {
-			warnings = append(warnings, fmt.Sprintf("A new restriction has not reached %s: %.2000s. Sync each by name to apply it.",
-				plural.Phrase(len(names), one, several), strings.Join(names, ", ")))
-		}
+// unreached names the tables that get a request's restrictions but no run, and whose rows were written without them. Their kinds are
+// left out, or they mirror another database or DynamoDB.
+func (l Listing) unreached(d *admit.Dataset) (names []string) {
+	change := d.Request.Change()
+	if !d.Plan.Publishes || !change.Values.Spec().Restricts() {
+		return nil
 	}
-	warn(slices.DeleteFunc(slices.Clone(l.Excluded), func(kind string) bool { return !isFollowed(d, kind) }),
-		"table whose kind is left out", "tables whose kinds are left out")
-	var elsewhere []string
 	for _, t := range d.Tables {
-		isElsewhere := t.Source.System != d.Source.System || t.Source.Database != d.Source.Database
-		if isElsewhere && !t.Forgotten && d.Stored.File == nil && d.Request.File == nil { // with a file, the request syncs those tables too
-			elsewhere = append(elsewhere, t.Ref.Table)
+		lacking := table.Apply(d.Stored, *t, change).Spec().Combine(t.Published.Spec, table.Subtract)
+		if lacking.Restricts() && t.IsPublished() && d.Stored.Follows(*t) && !l.syncs(t) {
+			names = append(names, t.Ref.Table)
 		}
 	}
-	warn(elsewhere, "table that mirrors DynamoDB or another database", "tables that mirror DynamoDB or other databases")
-	return warnings
+	return names
 }
 
 func isFollowed(d *admit.Dataset, kind string) bool {
