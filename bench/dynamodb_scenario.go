@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"runtime"
+	"slices"
 
 	"github.com/kindsync/kindsync/bench/itemserver"
 	"github.com/kindsync/kindsync/bench/workload"
@@ -15,18 +16,14 @@ import (
 func mirroredItems(ctx context.Context, r *rig) (*table, error) {
 	t := newTable(fmt.Sprintf("The service beside %s, with up to %d segments each. The wall times have %v added to every backend call.", itemScanner.name, config.CopySlots, addedLatency),
 		"Items", "CPU per row", "(d)", "Ratio", "Target", "Peak memory", "(d)", "Wall time", "Of which the MERGE", "(d)")
-	for _, c := range []struct {
-		shape workload.Shape
-		items int
-		share float64 // of the baseline's CPU, if there is a target
-	}{
+	for _, c := range []cpuCase{
 		{workload.Flat, 1000, 0},
 		{workload.Flat, 300_000, 9},
 		{workload.Nested, 40_000, 5},
 		{workload.Wide, 10_000, 5},
 		{workload.Blobs, 1000, 1.5},
 	} {
-		k, err := r.loadItems(ctx, c.shape, scatteredIDs(r.scaled(c.items)))
+		k, err := r.loadItems(ctx, c.shape, scatteredIDs(r.scaled(c.rows)))
 		if err != nil {
 			return nil, err
 		}
@@ -35,12 +32,9 @@ func mirroredItems(ctx context.Context, r *rig) (*table, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", c.shape.Name, err)
 		}
-		service, d, verdict := results[0], results[1], "none"
-		if c.share > 0 {
-			verdict = cpuTarget(service, d, c.share)
-		}
-		t.add(k.String(), service.cpuPer(k.rows()), d.cpuPer(k.rows()), fraction(service.cpuSeconds, d.cpuSeconds), verdict, service.peak(), d.peak(),
-			results[2].wall(), duration(results[2].publishSeconds), results[3].wall())
+		service, d := results[0], results[1]
+		t.add(slices.Concat([]string{k.String()}, c.cells(k, service, d),
+			[]string{service.peak(), d.peak(), results[2].wall(), duration(results[2].publishSeconds), results[3].wall()})...)
 	}
 	return t, nil
 }

@@ -18,8 +18,7 @@ func exportViews(ctx context.Context, r *rig) (*table, error) {
 		if err != nil {
 			return nil, err
 		}
-		_, err = r.withService(ctx, "export", func(p *process) (sample, error) { return sample{}, r.addExportFigures(ctx, p, k, t) })
-		if err != nil {
+		if err := r.onService(ctx, "export", func(p *process) error { return r.addExportFigures(ctx, p, k, t) }); err != nil {
 			return nil, err
 		}
 	}

@@ -18,8 +18,7 @@ func settingsFile(ctx context.Context, r *rig) (*table, error) {
 			return nil, err
 		}
 		firstSyncs := []int{r.runs, 1}[i]
-		_, err = r.withService(ctx, "file", func(p *process) (sample, error) { return sample{}, r.addFileFigures(ctx, p, kinds, firstSyncs, t) })
-		if err != nil {
+		if err := r.onService(ctx, "file", func(p *process) error { return r.addFileFigures(ctx, p, kinds, firstSyncs, t) }); err != nil {
 			return nil, err
 		}
 	}

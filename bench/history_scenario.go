@@ -32,8 +32,7 @@ func pastVersions(ctx context.Context, r *rig) (*table, error) {
 		if err != nil {
 			return nil, err
 		}
-		_, err = r.withService(ctx, "history", func(p *process) (sample, error) { return sample{}, r.addHistoryFigures(ctx, p, c, t) })
-		if err != nil {
+		if err := r.onService(ctx, "history", func(p *process) error { return r.addHistoryFigures(ctx, p, c, t) }); err != nil {
 			return nil, err
 		}
 	}

@@ -115,6 +115,12 @@ func (r *rig) withService(ctx context.Context, label string, work func(*process)
 	return serve(ctx, cmd, r.environment(), work)
 }
 
+// onService is withService for work that keeps its own figures.
+func (r *rig) onService(ctx context.Context, label string, work func(*process) error) error {
+	_, err := r.withService(ctx, label, func(p *process) (sample, error) { return sample{}, work(p) })
+	return err
+}
+
 func (r *rig) withBaseline(ctx context.Context, work func(*process) (sample, error)) (sample, error) {
 	return serve(ctx, exec.Command(r.programs.baseline), r.environment(), work)
 }

@@ -14,16 +14,12 @@ import (
 func underRules(ctx context.Context, r *rig) (*table, error) {
 	t := newTable("The service beside "+managedWriter.name+", with the same settings. (a) checks JSON with `json.Valid`, and decodes it only to exclude a name.",
 		"Entities", "Settings", "CPU per row", "(a)", "Ratio", "Target")
-	for _, c := range []struct {
-		shape    workload.Shape
-		entities int
-		share    float64 // of the baseline's CPU, if there is a target
-	}{
+	for _, c := range []cpuCase{
 		{workload.RedactedFlat, 100_000, 5},
 		{workload.Documents, 50_000, 3},
 		{workload.RedactedDocuments, 50_000, 0},
 	} {
-		k, err := r.load(ctx, c.shape, scatteredIDs(r.scaled(c.entities)))
+		k, err := r.load(ctx, c.shape, scatteredIDs(r.scaled(c.rows)))
 		if err != nil {
 			return nil, err
 		}
@@ -35,11 +31,7 @@ func underRules(ctx context.Context, r *rig) (*table, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s with %s: %w", c.shape.Name, strings.Join(settings, " "), err)
 		}
-		service, a, verdict := results[0], results[1], "none"
-		if c.share > 0 {
-			verdict = cpuTarget(service, a, c.share)
-		}
-		t.add(k.String(), strings.Join(settings, " "), service.cpuPer(k.rows()), a.cpuPer(k.rows()), fraction(service.cpuSeconds, a.cpuSeconds), verdict)
+		t.add(append([]string{k.String(), strings.Join(settings, " ")}, c.cells(k, results[0], results[1])...)...)
 	}
 	return t, nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kindsync/kindsync/bench/workload"
@@ -14,7 +15,22 @@ const (
 	addedLatency = 30 * time.Millisecond
 )
 
+// A cpuCase is one row of a comparison of CPU.
+type cpuCase struct {
+	shape workload.Shape
+	rows  int
+	share float64 // the target is one part in this many of the baseline's CPU, or zero for none
+}
+
+// cells returns each program's CPU for a row, their ratio, and the verdict.
+func (c cpuCase) cells(k *kind, service, baseline sample) []string {
+	return []string{service.cpuPer(k.rows()), baseline.cpuPer(k.rows()), fraction(service.cpuSeconds, baseline.cpuSeconds), cpuTarget(service, baseline, c.share)}
+}
+
 func cpuTarget(service, baseline sample, share float64) string {
+	if share == 0 {
+		return "none"
+	}
 	return target(fmt.Sprintf("at most 1/%g", share), service.cpuSeconds*share <= baseline.cpuSeconds)
 }
 
@@ -40,18 +56,14 @@ func fullSync(ctx context.Context, r *rig) (*table, error) {
 func otherShapes(ctx context.Context, r *rig) (*table, error) {
 	t := newTable("The service beside "+managedWriter.name+". CPU is the whole process's, from its start.",
 		"Entities", "CPU per row", "(a)", "Ratio", "Target", "Peak memory", "(a)")
-	for _, c := range []struct {
-		shape    workload.Shape
-		entities int
-		share    float64 // the target is one part in this many of the baseline's CPU
-	}{
+	for _, c := range []cpuCase{
 		{workload.Nested, 40_000, 5},
 		{workload.Wide, 10_000, 5},
 		{workload.Dotted, 60_000, 5},
 		{workload.Blobs, 1000, 1.5},
 		{workload.Overflow, 50_000, 5},
 	} {
-		k, err := r.load(ctx, c.shape, scatteredIDs(r.scaled(c.entities)))
+		k, err := r.load(ctx, c.shape, scatteredIDs(r.scaled(c.rows)))
 		if err != nil {
 			return nil, err
 		}
@@ -60,7 +72,7 @@ func otherShapes(ctx context.Context, r *rig) (*table, error) {
 			return nil, fmt.Errorf("%s: %w", c.shape.Name, err)
 		}
 		service, a := results[0], results[1]
-		t.add(k.String(), service.cpuPer(k.rows()), a.cpuPer(k.rows()), fraction(service.cpuSeconds, a.cpuSeconds), cpuTarget(service, a, c.share), service.peak(), a.peak())
+		t.add(slices.Concat([]string{k.String()}, c.cells(k, service, a), []string{service.peak(), a.peak()})...)
 	}
 	return t, nil
 }
